@@ -1,0 +1,16 @@
+"""What the quality and decontamination stages report for the manifest."""
+
+import msgspec
+
+
+class QualityReport(msgspec.Struct):
+    auc: float | None = None  # on held-out documents; None for a model that the run did not train
+    model: str | None = None  # where it is, relative to the corpus if the run trained it
+    histogram: list[int] = []  # documents by score, in equal bins from 0 to 1
+
+
+class BenchmarkReport(msgspec.Struct):
+    examples: int
+    dirty_before: int
+    dirty_after: int
+    overlap_8gram: float  # the share of its 8-grams that the corpus held before cutting
