@@ -20,6 +20,7 @@ DOCUMENTS = pa.schema(
         ("karma", pa.int64()),
         ("subreddit", pa.string()),
         ("opt_out", pa.string()),  # the header or tag by which the page refuses this use
+        ("wikipedia_tagline", pa.bool_()),  # seen anywhere on the page, since extraction tends to remove it
         ("draw", pa.uint64()),  # hash of the normalised text, from Filter on; every random choice derives from it
     ]
 )

@@ -21,7 +21,8 @@ def redraw(hashes: Hashes, *purpose: int | str) -> Hashes:
     for shift, multiplier in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):  # SplitMix64's finalizer
         mixed ^= mixed >> np.uint64(shift)
         mixed *= np.uint64(multiplier)
-    return mixed ^ (mixed >> np.uint64(31))
+    mixed ^= mixed >> np.uint64(31)
+    return mixed
 
 
 def bucket_of(hashes: Hashes, buckets: int) -> NDArray[np.int64]:

@@ -1,0 +1,65 @@
+"""What the benchmarks share: where the data is, and how a command's cost is measured. Linux only."""
+
+import ctypes
+import json
+import os
+import resource
+import subprocess
+import sys
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import psutil
+
+ROOT = Path(__file__).resolve().parents[1]
+DATA = Path(os.environ.get("WEBTEXT_DATA", ROOT.parent / "shared" / "data"))
+TOOLS = DATA.parent / "tools"
+WEBTEXT = Path(sys.executable).with_name("webtext")
+
+_PR_SET_CHILD_SUBREAPER = 36
+
+
+@dataclass(frozen=True)
+class Cost:
+    cpu_s: float  # of the command and all its descendants
+    wall_s: float
+    peak_mb: int  # of its largest process
+    output: str
+
+    def figures(self) -> dict[str, float]:
+        return {"cpu_s": round(self.cpu_s, 2), "wall_s": round(self.wall_s, 2), "peak_mb": self.peak_mb}
+
+
+def measure(command: Sequence[str | Path]) -> Cost:
+    """Run a command. Its orphans are adopted and waited for, so that their CPU time counts too."""
+    ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+    bystanders = set(psutil.Process().children())
+    start = time.monotonic()
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+        assert process.stdout
+        output = process.stdout.read()
+        _, status, usage = os.wait4(process.pid, 0)
+    wall = time.monotonic() - start
+    if status:
+        raise RuntimeError(f"{command} ended with status {status}")
+    usages: list[resource.struct_rusage] = [usage]
+    for orphan in set(psutil.Process().children()) - bystanders:
+        with suppress(ChildProcessError):
+            usages.append(os.wait4(orphan.pid, 0)[2])
+    cpu = sum(each.ru_utime + each.ru_stime for each in usages)
+    return Cost(cpu, wall, max(each.ru_maxrss for each in usages) >> 10, output)
+
+
+def peer_command(script: Path) -> list[str | Path]:
+    """Install a script's inline dependencies in an environment of its own, and return the command that runs it."""
+    environment = {name: value for name, value in os.environ.items() if name != "VIRTUAL_ENV"}
+    subprocess.run(["uv", "sync", "--quiet", "--compile-bytecode", "--script", script], check=True, env=environment)
+    python = subprocess.check_output(["uv", "python", "find", "--script", script], text=True, env=environment)
+    return [python.strip(), script]
+
+
+def report(figures: object) -> None:
+    print(json.dumps(figures, indent=2))
