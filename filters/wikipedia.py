@@ -1,0 +1,67 @@
+"""Recognises Wikipedia and its mirrors by address or by tagline."""
+
+import re
+from urllib.parse import unquote
+
+from webtext.filters.hosts import host_of
+
+_OWN_HOSTS = "wikipedia.org wikipedia.com w.wiki enwp.org"
+_MIRRORS = """alchetron.com dbpedia.org everipedia.org thefullwiki.org wiki2.org wikibrief.org wikiless.org wikimili.com
+    wikivisually.com wikiwand.com wikizero.com"""
+# Archives, caches and translators, whose addresses hold the address of the page that they show.
+_WRAPPERS = """archive.org archive.today archive.is archive.ph archive.li archive.md archive.vn archive.fo archive-it.org
+    arquivo.pt webarchive.org.uk webarchive.loc.gov webcitation.org googleusercontent.com translate.google.com
+    translatetheweb.com microsofttranslator.com translated.turbopages.org translate.yandex.com translate.yandex.ru"""
+
+
+def _on_label_boundary(domains: str, *patterns: str) -> re.Pattern[str]:
+    return re.compile(rf"(?:^|\.)(?:{'|'.join([*map(re.escape, domains.split()), *patterns])})$")
+
+
+_WIKIPEDIA_HOST = _on_label_boundary(f"{_OWN_HOSTS} {_MIRRORS}", r"[a-z-]{2,40}-wikipedia-org\.translate\.goog")
+_WRAPPER_HOST = _on_label_boundary(_WRAPPERS, r"translate\.google\.(?:com?\.)?[a-z]{2}")
+_INNER_HOST = re.compile(r"[/=:]((?:[a-z0-9-]+\.)+[a-z]{2,})(?=[/:&?]|$)")
+_MAX_URL_CHARACTERS = 2048  # the wrapped host comes early
+
+_TAGLINES = (
+    "From Wikipedia, the free encyclopedia",
+    "From Simple English Wikipedia, the free encyclopedia",
+    "aus Wikipedia, der freien Enzyklopädie",
+    "De Wikipedia, la enciclopedia libre",
+    "Un article de Wikipédia, l'encyclopédie libre",
+    "Da Wikipedia, l'enciclopedia libera",
+    "Origem: Wikipédia, a enciclopédia livre",
+    "Uit Wikipedia, de vrije encyclopedie",
+    "Z Wikipedii, wolnej encyklopedii",
+    "Материал из Википедии — свободной энциклопедии",
+    "出典: フリー百科事典『ウィキペディア（Wikipedia）』",
+    "维基百科，自由的百科全书",
+    "維基百科，自由的百科全書",
+    "من ويكيبيديا، الموسوعة الحرة",
+)
+# The tagline stands alone, or runs into the skin's next words where line breaks were lost. In a sentence or in
+# quotation marks it is a mention. This syntax means the same to Python and to Arrow.
+_ANY_TAGLINE = "(?:" + "|".join(_TAGLINES).replace(" ", "(?:\\s|\u00a0)+").replace("'", "(?:'|’)") + ")"
+_SKIN_WORDS = r"\s*(?:Jump to|\(Redirected from)"
+TAGLINE = rf"(?im)^[ \t*_>]*{_ANY_TAGLINE}[ \t\r*_.]*$|{_ANY_TAGLINE}{_SKIN_WORDS}"
+_TAGLINE = re.compile(TAGLINE.encode())
+_NAMES = [name.encode() for name in ("ikip", "Википедии", "基百科", "ويكيبيديا")]
+
+
+def is_wikipedia_url(url: str) -> bool:
+    """Tell whether an address is on Wikipedia or a known mirror, directly or through an archive or a translator."""
+    host = host_of(url)
+    if _WIKIPEDIA_HOST.search(host):
+        return True
+    if host == "secure.wikimedia.org":
+        return "/wikipedia/" in url
+    if not _WRAPPER_HOST.search(host):
+        return False
+    inner_hosts = _INNER_HOST.findall(unquote(url[:_MAX_URL_CHARACTERS]).lower())
+    shown = next((inner for inner in inner_hosts if not _WRAPPER_HOST.search(inner)), "")
+    return _WIKIPEDIA_HOST.search(shown) is not None
+
+
+def has_tagline(visible_text: bytes) -> bool:
+    """Tell whether UTF-8 text, with a line for each block of the page, shows Wikipedia's tagline."""
+    return any(name in visible_text for name in _NAMES) and _TAGLINE.search(visible_text) is not None
