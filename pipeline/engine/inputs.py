@@ -2,12 +2,13 @@
 
 import glob
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from webtext import storage
 from webtext.documents import without_credentials
-from webtext.errors import UsageError
+from webtext.errors import UsageError, WebtextError
 from webtext.manifests.schema import CORPUS_ENTRIES
+from webtext.pipeline.sources.http import describe_url, is_http
 from webtext.storage import InputFile
 
 
@@ -19,8 +20,12 @@ def find_files(pattern: str, folder: str, corpus: str, key: str) -> list[InputFi
         if storage.is_local(location):
             files = [storage.describe(path) for path in _local_paths(pattern, folder)]
             corpus = os.path.realpath(corpus) if storage.is_local(corpus) else corpus
+        elif is_http(location):
+            files = [describe_url(location)]
         else:
             files = list(_remote_files(location))
+    except WebtextError as error:
+        raise UsageError(f"{key}: {error}") from error
     except OSError as error:
         raise UsageError(f"{key}: cannot read {error.filename or shown}: {error.strerror or error}") from error
     written = tuple(f"{corpus}/{entry}/" for entry in CORPUS_ENTRIES)
@@ -30,6 +35,12 @@ def find_files(pattern: str, folder: str, corpus: str, key: str) -> list[InputFi
     if not inputs:
         raise UsageError(f"{key}: no file at {shown}. Relative paths start at {without_credentials(folder)}.")
     return inputs
+
+
+def as_recorded(files: Iterable[InputFile]) -> dict[str, InputFile]:
+    """Return files by path as the manifest lists them, without the credentials in their URLs."""
+    recorded = (InputFile(without_credentials(file.path), file.size, file.fingerprint) for file in files)
+    return {file.path: file for file in recorded}
 
 
 def _local_paths(pattern: str, folder: str) -> Iterator[str]:

@@ -26,7 +26,7 @@ class Source(Settings, frozen=True, kw_only=True, tag_field="kind"):
 class Crawl(Source, frozen=True, kw_only=True, tag="crawl"):
     default_filters = WEB_FILTERS
     sample: Positive | None = None
-    base_url: str = "https://data.commoncrawl.org"
+    base_url: str | None = None  # where listed files are; by default the list's own mirror, or Common Crawl
 
 
 class Documents(Source, frozen=True, kw_only=True, tag="documents"):

@@ -20,7 +20,7 @@ SMALL_FILE_BYTES = 4 << 20
 MAX_UNGROUPED_FILES = 32
 MAX_GROUP_FILES = 2000
 _MIN_GROUP_BITS = 4
-_NO_END = 1 << 62
+END_OF_FILE = 1 << 62
 
 
 class Slice(msgspec.Struct, frozen=True):
@@ -37,7 +37,7 @@ class Slice(msgspec.Struct, frozen=True):
 
 
 def whole(file: InputFile) -> Slice:
-    return Slice(file, 0, _NO_END if file.fingerprint == UNSEEN else file.size)
+    return Slice(file, 0, END_OF_FILE if file.fingerprint == UNSEEN else file.size)
 
 
 def plan_slices(files: Sequence[InputFile], can_split: Callable[[InputFile], bool]) -> list[tuple[Slice, ...]]:
