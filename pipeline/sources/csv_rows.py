@@ -1,0 +1,136 @@
+"""Rows of CSV and TSV files as spreadsheets save them: any usual separator, title rows, empty rows."""
+
+import csv
+import io
+from collections import deque
+from collections.abc import Iterator, Sequence
+from itertools import islice
+from typing import Any, NamedTuple
+
+from webtext.manifests.schema import Damage
+from webtext.pipeline.sources.formats import suffix_of
+from webtext.pipeline.sources.slices import Slice, shown_path
+from webtext.pipeline.sources.streams import (
+    MAX_LINE_BYTES,
+    Chunk,
+    Progress,
+    line_chunks,
+    not_utf8,
+    numbered_lines,
+    read_head,
+)
+
+_SEPARATORS = ",\t;|"
+_SAMPLE_ROWS = 30
+
+
+class _Header(NamedTuple):
+    separator: str
+    row: int  # how many rows that are not blank come before it
+    names: list[str]
+
+
+def csv_rows(
+    piece: Slice, fields: tuple[str, ...], progress: Progress
+) -> Iterator[tuple[int, dict[str, Any]] | Damage]:
+    csv.field_size_limit(MAX_LINE_BYTES)
+    path = shown_path(piece.file)
+    separator, title_rows, names = _find_header(read_head(piece.file).decode(errors="replace"), path, fields)
+    for record in _records(path, line_chunks(piece, progress), separator, title_rows + 1):
+        if isinstance(record, Damage):
+            yield record
+            continue
+        offset, cells = record
+        if any(cells[len(names) :]):
+            problem = f"a row has {len(cells)} cells, the header {len(names)}. Quote cells that hold {separator!r}."
+            yield Damage(path, offset, problem)
+        else:
+            yield offset, dict(zip(names, cells, strict=False))
+
+
+def _find_header(head: str, path: str, fields: Sequence[str]) -> _Header:
+    """Prefer the first row that names a wanted field, and failing that the first that is as wide as the data."""
+    spelling = {_plain(field): field for field in fields}
+    candidates = []
+    for separator in _SEPARATORS if suffix_of(path) == ".csv" else "\t" + _SEPARATORS:
+        reader = csv.reader(io.StringIO(head, newline=""), delimiter=separator, skipinitialspace=True)
+        rows = list(islice(filter(_is_filled, reader), _SAMPLE_ROWS))
+        widths = [len(row) for row in rows]
+        usual = max(widths, key=widths.count, default=0)
+        for number, row in enumerate(rows):
+            names = [name if name in fields else spelling.get(_plain(name), name) for name in map(str.strip, row)]
+            filled = sum(map(bool, names))
+            several = filled > 1 and len(row) == usual and all(len(name) < 100 for name in names)
+            wanted = len(spelling.keys() & map(_plain, names))
+            rank = (wanted, several and bool(wanted or widths.count(usual) > 0.8 * len(rows[number:])), -number, filled)
+            candidates.append((rank, _Header(separator, number, _distinct(names))))
+    return max(candidates, key=lambda candidate: candidate[0])[1] if candidates else _Header(",", 0, [])
+
+
+def _plain(name: str) -> str:
+    return "_".join(name.casefold().replace("-", " ").split())
+
+
+def _distinct(names: list[str]) -> list[str]:
+    """Number repeated names, so that no column hides another."""
+    seen: dict[str, int] = {}
+    for number, name in enumerate(names, 1):
+        seen[f"{name}_{number}" if name in seen else name] = number
+    return list(seen)
+
+
+def _is_filled(cells: list[str]) -> bool:
+    return any(map(str.strip, cells))
+
+
+def _records(
+    path: str, chunks: Iterator[Chunk | Damage], separator: str, header_rows: int
+) -> Iterator[tuple[int, list[str]] | Damage]:
+    """Yield each row's cells. A stray quote costs its own line: the lines that it swallowed are read again."""
+    waiting: deque[tuple[int, bytes]] = deque()
+    taken: list[tuple[int, bytes]] = []  # the lines of the row being read
+    damaged: list[Damage] = []
+    undecodable: list[UnicodeDecodeError] = []
+
+    def lines() -> Iterator[str]:
+        while waiting or (chunk := next(chunks, None)):
+            if waiting:
+                taken.append(line := waiting.popleft())
+                if line[0] - taken[0][0] > MAX_LINE_BYTES:
+                    return
+                try:
+                    yield line[1].decode()
+                except UnicodeDecodeError as error:
+                    undecodable.append(error)
+                    yield line[1].decode(errors="replace")
+            elif isinstance(chunk, Damage):
+                damaged.append(chunk)
+            elif chunk:
+                waiting.extend(numbered_lines(chunk))
+
+    reader = csv.reader(lines(), delimiter=separator, strict=True)
+    while True:
+        taken.clear()
+        undecodable.clear()
+        try:
+            cells = next(reader)
+        except StopIteration:
+            yield from damaged
+            return
+        except csv.Error as error:
+            if damaged and not waiting and len(taken) > 1:  # the stream ended inside this row
+                continue
+            waiting.extendleft(reversed(taken[1:]))
+            reader = csv.reader(lines(), delimiter=separator, strict=True)
+            if separator != "\t" or undecodable:
+                yield Damage(path, taken[0][0], f"a row's quotes do not pair up: {error}")
+                continue
+            cells = taken[0][1].decode().rstrip("\r\n").split("\t")  # many TSV files quote nothing
+        if not _is_filled(cells):
+            continue
+        if header_rows:
+            header_rows -= 1
+        elif undecodable:
+            yield Damage(path, taken[0][0], not_utf8(undecodable[0]))
+        else:
+            yield taken[0][0], cells
