@@ -75,6 +75,11 @@ def ngram_hashes(words: Words, n: int) -> tuple[Hashes, Bounds]:
     return grams, bounds
 
 
+def word_steps(texts: pa.Array | pa.ChunkedArray, words: Words) -> Hashes:
+    """Return each word's factor and term. `hash * factor + term` hashes on past it as if no gap came before it."""
+    return _compose(*utf8_of(texts), words.bounds, words.starts, words.ends, _STEPS)
+
+
 def text_draws(texts: pa.Array | pa.ChunkedArray, words: Words) -> Hashes:
     """Hash each document's words, or its bytes if it has none."""
     draws = np.empty(len(texts), np.uint64)
@@ -180,3 +185,19 @@ def _fold(hashes: Hashes, bounds: Bounds, draws: Hashes) -> None:
         for word in hashes[bounds[document] : bounds[document + 1]]:
             value = ((value ^ (value >> np.uint64(29))) + word) * _GRAM_MULTIPLIER
         draws[document] = _mix(value)
+
+
+@kernel
+def _compose(data: Bytes, offsets: Bounds, bounds: Bounds, starts: Offsets, ends: Offsets, steps: Hashes) -> Hashes:
+    composed = np.empty((len(starts), 2), np.uint64)
+    for document in range(len(bounds) - 1):
+        text = data[offsets[document] : offsets[document + 1]]
+        for word in range(bounds[document], bounds[document + 1]):
+            factor, term, at = np.uint64(1), np.uint64(0), int(starts[word])
+            while at < ends[word]:
+                point, size = (int(text[np.uint64(at)]), 1) if text[np.uint64(at)] < 0x80 else _decode(text, at)
+                factor *= steps[np.uint64(point), 0]
+                term = term * steps[np.uint64(point), 0] + steps[np.uint64(point), 1]
+                at += size
+            composed[word, 0], composed[word, 1] = factor, term
+    return composed
