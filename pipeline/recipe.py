@@ -5,6 +5,7 @@ from typing import Annotated, ClassVar, Literal
 
 from msgspec import Meta
 
+from webtext.filters.minhash import DEFAULT_THRESHOLD
 from webtext.filters.overlap_settings import Benchmark, Decontamination, WikipediaText
 from webtext.pipeline.fetch.settings import Fetch, Reddit, Urls
 from webtext.pipeline.sources.settings import Books, Crawl, Documents, Wikipedia
@@ -18,7 +19,7 @@ _NAME = re.compile(r"\w[\w.-]{0,63}")  # names become parts of file names
 
 class Dedup(Settings, frozen=True, kw_only=True):
     switchable: ClassVar[bool] = True
-    threshold: Annotated[float, Meta(ge=0.3, le=1)] = 0.8
+    threshold: Annotated[float, Meta(ge=0.3, le=1)] = DEFAULT_THRESHOLD
     against: tuple[str, ...] = ()
 
 

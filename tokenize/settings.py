@@ -7,6 +7,7 @@ from msgspec import Meta
 from webtext.settings import Positive, Settings
 
 Format = Literal["llmc", "nanogpt", "megatron", "datatrove", "parquet"]
+Split = Literal["train", "val"]
 
 
 class Tokenizer(Settings, frozen=True, kw_only=True):

@@ -10,7 +10,7 @@ from webtext import storage
 from webtext.errors import WebtextError
 from webtext.hashing import digest
 from webtext.manifests.schema import Findings
-from webtext.pipeline.engine.inputs import find_files
+from webtext.pipeline.engine.inputs import as_recorded, find_files
 from webtext.pipeline.engine.parts import Part
 from webtext.pipeline.engine.tasks import Assignment, Phase, Result, Stage, Task, finished_results, perform, task
 from webtext.pipeline.engine.work import Bucketed, Job, Work, copy_file
@@ -33,6 +33,27 @@ class Executor:
             perform(assignment)
 
 
+class Pending(Exception):
+    """Stops a replay at the first phase that has work left."""
+
+    def __init__(self, phase: Phase) -> None:
+        self.phase = phase
+
+
+class Lookahead(Executor):
+    """Runs nothing: it notes each phase's stage, cached tasks and pending tasks, and stops at the first that has any."""
+
+    def __init__(self, writes: bool = False) -> None:
+        self.writes = writes
+        self.phases: list[tuple[str, int, int]] = []
+
+    def begin(self, stage: Stage, cached: int, pending: int) -> None:
+        self.phases.append((stage.name, cached, pending))
+
+    def run(self, phase: Phase) -> None:
+        raise Pending(phase)
+
+
 class Run:
     """One attempt to build a corpus.
 
@@ -47,6 +68,7 @@ class Run:
         self.executor = executor or Executor()
         self.findings = Findings()
         self.retry_failed = False
+        self.strict = False
         self.inputs: dict[str, InputFile] = {}
         self.used: set[str] = set()  # the results that `webtext clean` must keep
         self._found: dict[str, list[InputFile]] = {}
@@ -57,7 +79,7 @@ class Run:
             if pattern not in self._found:
                 self._found[pattern] = find_files(pattern, self.folder, self.work.corpus, key)
         files = {file.path: file for pattern in patterns for file in self._found[pattern]}
-        self.inputs |= files
+        self.inputs |= as_recorded(files.values())
         return [files[path] for path in sorted(files)]
 
     def share(self, location: str) -> str:
@@ -70,6 +92,14 @@ class Run:
             copy_file(location, self.work.location(name))
         return name
 
+    def share_content(self, content: bytes, suffix: str) -> str:
+        """Do as `share` does for a small file that is in memory."""
+        key = f"shared/{digest(content)}"
+        self.used.add(key)
+        if self.executor.writes and not storage.exists(self.work.location(key + suffix)):
+            storage.write_bytes(self.work.location(key + suffix), content)
+        return key + suffix
+
     def execute(
         self,
         stage: Stage,
@@ -78,15 +108,18 @@ class Run:
         *,
         senders: Sequence[Bucketed] | None = None,
         warm_up: Callable[[], object] | None = None,
+        before: Callable[[], object] | None = None,
     ) -> list[Result]:
         """Return each task's result, running those that no earlier attempt has finished.
 
         `sizes` are the tasks' shares of the progress bar, in the stage's unit. With `senders` the phase is an exchange:
-        task number N finds bucket N of each of those files in its inbox. `warm_up` must be picklable.
+        task number N finds bucket N of each of those files in its inbox. `warm_up` must be picklable. `before` is
+        called here, if any task is about to run.
         """
         if not tasks:
             return []
         listing = None if senders is None else f"exchange/{digest(senders)}"
+        self.used.update([listing] if listing else [])
         assignments = [
             self._assign(stage, each, sizes[number] if sizes else 0, listing, number if listing else 0)
             for number, each in enumerate(tasks)
@@ -97,6 +130,8 @@ class Run:
         if pending:
             if listing and self.executor.writes:
                 storage.write_bytes(self.work.location(f"{listing}.json"), msgspec.json.encode(senders))
+            if before and self.executor.writes:
+                before()
             self.executor.run(Phase(stage, pending, senders or (), warm_up))
             results |= finished_results(self.work, stage, pending)
             # Some runners lose work without a word.

@@ -1,7 +1,7 @@
 """Tasks: idempotent calls whose results are named by a hash of everything that they can see."""
 
 import importlib.metadata
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
 from pathlib import Path
@@ -72,6 +72,7 @@ class Assignment:
     size: int  # its share of the progress bar
     senders: str | None = None  # names the list of bucketed files that it receives from
     bucket: int = 0
+    inbox: Sequence[bytes] | None = None  # that bucket, if the runner has regrouped it already
 
 
 @dataclass(frozen=True)
@@ -86,18 +87,16 @@ class Phase:
 
 class _Marker(msgspec.Struct):
     result: msgspec.Raw
-    files: dict[str, int]
+    files: dict[str, int]  # sizes, by name in work/
+    published: dict[str, str] = {}  # fingerprints, by path in the corpus
 
 
-def perform(
-    assignment: Assignment,
-    report: Callable[[int, str | None], None] = lambda done, record: None,
-    inbox: Iterable[bytes] | None = None,
-) -> None:
-    """Run a task and commit it. `inbox` is its bucket if the runner has regrouped it already."""
-    job = Job(assignment.corpus, assignment.name, _collect(assignment) if inbox is None else inbox, report)
+def perform(assignment: Assignment, report: Callable[[int, str | None], None] = lambda done, record: None) -> None:
+    """Run a task and commit it."""
+    inbox = _collect(assignment) if assignment.inbox is None else assignment.inbox
+    job = Job(assignment.corpus, assignment.name, inbox, report)
     result = assignment.task.function(job, *assignment.task.args)
-    marker = _Marker(msgspec.Raw(msgspec.json.encode(result)), job.files)
+    marker = _Marker(msgspec.Raw(msgspec.json.encode(result)), job.files, job.published)
     storage.write_bytes(job.location(f"{assignment.name}.done"), msgspec.json.encode(marker))
 
 
@@ -115,12 +114,26 @@ def finished_results(work: Work, stage: Stage, assignments: Sequence[Assignment]
     sizes = {f"{stage.name}/{name}": file.size for name, file in listing.items()}
     marked = [assignment for assignment in assignments if sizes.get(f"{assignment.name}.done")]
     markers = storage.read_many([work.location(f"{assignment.name}.done") for assignment in marked])
+    list_folder = cache(storage.list_folder)
+
+    def fingerprint(path: str) -> str | None:
+        folder, _, name = f"{work.corpus}/{path}".rpartition("/")
+        file = list_folder(folder).get(name)
+        return file.fingerprint if file else None
+
     results = {}
     for assignment, content in zip(marked, markers, strict=True):
         marker = msgspec.json.decode(content, type=_Marker)
-        if all(sizes.get(name) == size for name, size in marker.files.items()):
+        whole = all(sizes.get(name) == size for name, size in marker.files.items())
+        if whole and all(fingerprint(path) == expected for path, expected in marker.published.items()):
             results[assignment.name] = _result_decoder(assignment.task.function).decode(marker.result)
     return results
+
+
+def unfinished(work: Work, phase: Phase) -> list[Assignment]:
+    """Return the tasks of a phase that have left no marker."""
+    names = {f"{phase.stage.name}/{name}" for name in storage.list_folder(work.location(phase.stage.name))}
+    return [assignment for assignment in phase.assignments if f"{assignment.name}.done" not in names]
 
 
 @cache

@@ -1,5 +1,6 @@
 """The `work/` folder: what a task may read, and how it writes its own files."""
 
+import hashlib
 import os
 import shutil
 import tempfile
@@ -37,7 +38,8 @@ def buckets_for(size: float) -> int:
 
 def split_by_bucket(buckets: NDArray[np.integer[Any]], table: pa.Table) -> Iterator[tuple[int, pa.Table]]:
     """Yield each bucket that has rows, in order, with its rows."""
-    order = np.argsort(buckets, kind="stable")
+    # NumPy has a radix sort for narrow numbers only.
+    order = np.argsort(buckets.astype(np.min_scalar_type(buckets.max(initial=0))), kind="stable")
     ordered = buckets[order]
     edges = [*np.flatnonzero(np.diff(ordered, prepend=-1)).tolist(), len(order)]
     table = table.take(order) if len(edges) > 2 else table
@@ -83,8 +85,7 @@ class Work:
         location = self.location(name)
         if storage.is_local(location):
             return location
-        cache = os.path.join(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"), "webtext")
-        copy = os.path.join(cache, digest(storage.describe(location)) + os.path.splitext(name)[1])
+        copy = storage.cache_path(digest(storage.describe(location)) + os.path.splitext(name)[1])
         if not os.path.exists(copy):
             copy_file(location, copy)
         return copy
@@ -103,6 +104,7 @@ class Job(Work):
     ) -> None:
         super().__init__(corpus)
         self.files: dict[str, int] = {}
+        self.published: dict[str, str] = {}
         self._name = name
         self._inbox = inbox
         self._report = report
@@ -130,6 +132,17 @@ class Job(Work):
             yield file
             self.files[name] = file.tell()
         self.progress()
+
+    def publish(self, path: str, chunks: Iterable[bytes | memoryview]) -> str:
+        """Write a file of the corpus itself and return its SHA-256. The task counts as done while it stays as it is."""
+        checksum = hashlib.sha256()
+        with storage.open_write(f"{self.corpus}/{path}") as file:
+            for chunk in chunks:
+                file.write(chunk)
+                checksum.update(chunk)
+                self.progress()
+        self.published[path] = storage.describe(f"{self.corpus}/{path}").fingerprint
+        return checksum.hexdigest()
 
     def save_table(self, suffix: str, table: pa.Table) -> str:
         with self.create(f"{suffix}.parquet") as file:

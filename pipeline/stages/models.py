@@ -34,12 +34,12 @@ def locate_model(run: Run, name: str, key: str) -> InputFile:
     """Return a model's file, and record it as an input. `key` names the setting in errors."""
     hub = _HUB_NAME.fullmatch(name)
     if hub and not hub["repo"].endswith(_SUFFIXES) and not storage.exists(storage.resolve(hub["repo"], run.folder)):
-        name = _from_hub(hub["repo"], hub["file"], key)
+        name = hub_file(hub["repo"], hub["file"], key)
     files = {file.path: file for file in run.files([name], key)}
     return files[next(iter(files)) if len(files) == 1 else _only_model(files, name, key)]
 
 
-def _from_hub(repo: str, file: str | None, key: str) -> str:
+def hub_file(repo: str, file: str | None, key: str) -> str:
     """A cached copy comes first, so that a rerun needs no network and sees the same model."""
     import huggingface_hub as hub
     from huggingface_hub import constants, errors

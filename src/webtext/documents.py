@@ -1,12 +1,14 @@
 """What a document is: its id, and the columns of kept and dropped documents while a run works on them."""
 
+import io
 import re
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import xxhash
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 ID = pa.binary(16)
 
@@ -52,12 +54,32 @@ def document_id(source: str, url: str | None, content: bytes) -> bytes:
     return state.digest()
 
 
+def as_matrix(column: pa.Array | pa.ChunkedArray, dtype: DTypeLike) -> NDArray[Any]:
+    """View a column of fixed-size binary values as a row of numbers each."""
+    array = _one_array(column)
+    width = array.type.byte_width
+    data = np.frombuffer(array.buffers()[1] or b"", np.uint8, width * len(array), width * array.offset)
+    return data.reshape(-1, width).view(dtype)
+
+
+def _one_array(column: pa.Array | pa.ChunkedArray) -> pa.Array:
+    if isinstance(column, pa.Array):
+        return column
+    return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
+
+
 def id_halves(ids: pa.Array | pa.ChunkedArray) -> NDArray[np.uint64]:
     """Return each id as two numbers that sort as the id does."""
-    if not len(ids):
-        return np.empty((0, 2), np.uint64)
-    array = ids.combine_chunks() if isinstance(ids, pa.ChunkedArray) else ids
-    return np.frombuffer(array.buffers()[1], ">u8", 2 * len(array), 16 * array.offset).astype(np.uint64).reshape(-1, 2)
+    return as_matrix(ids, ">u8").astype(np.uint64)
+
+
+def hex_ids(ids: pa.Array | pa.ChunkedArray) -> pa.Array:
+    """Spell ids as a corpus publishes them. Nulls stay null."""
+    import pyarrow.compute as pc
+
+    digits = pa.py_buffer(as_matrix(ids, np.uint8).tobytes().hex().encode())
+    spelt = pa.Array.from_buffers(pa.binary(32), len(ids), [None, digits]).cast(pa.string())
+    return pc.if_else(_one_array(ids).is_valid(), spelt, None) if ids.null_count else spelt
 
 
 def table_of(schema: pa.Schema, **columns: Any) -> pa.Table:
@@ -89,3 +111,24 @@ def as_dropped(documents: pa.Table, reasons: Any, details: Any, kept_ids: Any = 
         kept_id=pa.nulls(len(documents), ID) if kept_ids is None else kept_ids,
         excerpt=pc.if_else(documents["opt_out"].is_null(), excerpts, None),
     )
+
+
+def parquet_chunks(schema: pa.Schema, tables: Iterable[pa.Table], group_rows: int) -> Iterator[bytes]:
+    """Yield a Parquet file piece by piece. Its bytes depend on the rows alone, not on how they were batched."""
+    import pyarrow.parquet as pq
+
+    sink, waiting = io.BytesIO(), schema.empty_table()
+    repetitive = [name for name in ("source", "split", "language", "reason", "subreddit") if name in schema.names]
+    with pq.ParquetWriter(
+        sink, schema, compression="zstd", use_dictionary=repetitive, write_statistics=False
+    ) as writer:
+        for table in tables:
+            waiting = pa.concat_tables([waiting, table])
+            while len(waiting) > group_rows:
+                writer.write_table(waiting[:group_rows].combine_chunks())
+                waiting = waiting[group_rows:]
+                yield sink.getvalue()
+                sink.seek(0)
+                sink.truncate()
+        writer.write_table(waiting.combine_chunks())
+    yield sink.getvalue()

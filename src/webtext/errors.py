@@ -14,6 +14,6 @@ class UsageError(WebtextError):
 
 def suggest(wrong: str, known: Iterable[str]) -> str:
     """Return a sentence that names the nearest known name, or all of them when none is near."""
-    names = list(known)
+    names = {name.lower(): name for name in known}
     nearest = difflib.get_close_matches(wrong.lower(), names, n=1)
-    return f"Did you mean {nearest[0]!r}?" if nearest else f"Choose from: {', '.join(names)}."
+    return f"Did you mean {names[nearest[0]]!r}?" if nearest else f"Choose from: {', '.join(names.values())}."

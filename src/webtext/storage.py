@@ -38,6 +38,11 @@ def resolve(location: str | os.PathLike[str], folder: str = ".") -> str:
     return f"{folder}/{location}".rstrip("/")
 
 
+def cache_path(name: str) -> str:
+    """Return where this machine keeps a download for later runs."""
+    return os.path.join(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"), "webtext", name)
+
+
 def filesystem(url: str) -> tuple[Any, str]:
     """Return the fsspec file system of a URL, and the path inside it."""
     import fsspec  # local runs save its import time

@@ -1,0 +1,49 @@
+"""Frees the stage results that the last finished run did not use."""
+
+import os
+import re
+
+import msgspec
+
+from webtext import storage
+from webtext.errors import UsageError
+from webtext.manifests.schema import read_manifest
+from webtext.pipeline.engine.work import Work
+from webtext.pipeline.output_folder import locked
+
+_USED = "used.json"
+_RESULT = re.compile(r"([0-9a-f]{32})(\..*)?")
+
+
+def record_used(work: Work, used: set[str]) -> None:
+    storage.write_bytes(work.location(_USED), msgspec.json.encode(sorted(used)))
+
+
+def clean(corpus: str) -> tuple[int, int]:
+    """Return the number of files removed from `work/`, and their bytes."""
+    work = Work(storage.resolve(corpus))
+    read_manifest(work.corpus)
+    if not storage.exists(work.location("").rstrip("/")):
+        return 0, 0
+    with locked(work.corpus):
+        try:
+            used = work.read_json(_USED, set[str])
+        except FileNotFoundError:
+            raise UsageError(f"{corpus} does not record what its recipe uses. Run the recipe again first.") from None
+        unused = [
+            file
+            for stage in _folders(work.location(""))
+            for name, file in storage.list_folder(work.location(stage)).items()
+            if storage.is_temporary(name)
+            or ((result := _RESULT.fullmatch(name)) and f"{stage}/{result[1]}" not in used)
+        ]
+        for file in unused:
+            storage.remove(file.path)
+    return len(unused), sum(file.size for file in unused)
+
+
+def _folders(location: str) -> list[str]:
+    if storage.is_local(location):
+        return [entry.name for entry in os.scandir(location) if entry.is_dir(follow_symlinks=False)]
+    system, path = storage.filesystem(location)
+    return [os.path.basename(info["name"]) for info in system.ls(path, detail=True) if info["type"] == "directory"]

@@ -1,0 +1,63 @@
+"""Tokenizes the documents that are left."""
+
+from functools import partial
+
+import msgspec
+import numpy as np
+import pyarrow as pa
+
+from webtext.errors import WebtextError
+from webtext.pipeline.engine.parts import Part, read_documents
+from webtext.pipeline.engine.run import Run
+from webtext.pipeline.engine.tasks import Stage, task
+from webtext.pipeline.engine.work import Job, Work
+from webtext.tokenize.encoders import Encoder, Vocabulary, load_encoder
+from webtext.tokenize.formats import token_bytes
+
+STAGE = Stage("tokenize", ("pipeline/stages/tokens.py", "tokenize/encoders.py"), ("tiktoken", "tokenizers"))
+
+
+class Tokenized(msgspec.Struct, frozen=True):
+    """A part's documents as tokens, each followed by the end-of-text token."""
+
+    source: str
+    index: str  # a table of `id`, `draw` and `length`, in the order of `read_documents`
+    content: str  # a table of `tokens`, as bytes
+    documents: int
+    tokens: int
+
+
+def tokenize(run: Run, parts: list[Part], vocabulary: Vocabulary) -> list[Tokenized]:
+    tasks = [task(_encode, part, vocabulary) for part in parts]
+    warm_up = partial(_encoder, run.work, vocabulary)
+    return run.execute(STAGE, tasks, [part.rows for part in parts], warm_up=warm_up)
+
+
+def _encoder(work: Work, vocabulary: Vocabulary) -> Encoder:
+    return load_encoder(vocabulary, work.local_path(vocabulary.file))
+
+
+def _encode(job: Job, part: Part, vocabulary: Vocabulary) -> Tokenized:
+    documents, encoder = read_documents(job, part, ["id", "draw", "text"]), _encoder(job, vocabulary)
+    end, pieces = np.array([vocabulary.end_of_text], np.uint32), []
+    for batch in documents.select(["text"]).to_batches(256):
+        for text in batch["text"].to_pylist():
+            pieces += (encoder.encode(text), end)
+        job.progress(len(batch))
+    lengths = np.array([len(ids) + 1 for ids in pieces[::2]], np.int64)
+    width = token_bytes(vocabulary.size)
+    tokens = np.concatenate([end[:0], *pieces], dtype=f"<u{width}", casting="unsafe")
+    if np.count_nonzero(tokens == vocabulary.end_of_text) != len(documents):
+        raise WebtextError(
+            f"tokenizer: {vocabulary.name} turns ordinary text of source {part.source} into its end-of-text token, "
+            "which would split documents. Choose another token with `tokenizer.end_of_text`."
+        )
+    offsets = np.append(0, lengths.cumsum() * width)
+    content = pa.Array.from_buffers(pa.large_binary(), len(lengths), [None, *map(pa.py_buffer, (offsets, tokens))])
+    return Tokenized(
+        part.source,
+        job.save_table("index", documents.select(["id", "draw"]).append_column("length", pa.array(lengths))),
+        job.save_table("tokens", pa.table({"tokens": content})),
+        len(documents),
+        len(tokens),
+    )
