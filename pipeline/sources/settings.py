@@ -29,14 +29,20 @@ class Crawl(Source, frozen=True, kw_only=True, tag="crawl"):
     base_url: str | None = None  # where listed files are; by default the list's own mirror, or Common Crawl
 
 
-class Documents(Source, frozen=True, kw_only=True, tag="documents"):
-    default_filters = ("wikipedia",)
+class Texts(Source, frozen=True, kw_only=True):
+    """A source whose files hold text rather than web pages. The fields are those of its tables."""
+
     text_field: str = "text"
+    url_field: str = "url"
 
 
-class Books(Source, frozen=True, kw_only=True, tag="books"):
+class Documents(Texts, frozen=True, kw_only=True, tag="documents"):
+    default_filters = ("wikipedia",)
+
+
+class Books(Texts, frozen=True, kw_only=True, tag="books"):
     pass
 
 
-class Wikipedia(Source, frozen=True, kw_only=True, tag="wikipedia"):
-    text_field: str = "text"
+class Wikipedia(Texts, frozen=True, kw_only=True, tag="wikipedia"):
+    pass

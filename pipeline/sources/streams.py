@@ -34,15 +34,16 @@ _MAGIC = re.compile(
 )
 _WARC_DICTIONARY = b"\x5d\x2a\x4d\x18"  # the skippable frame that may open a .warc.zst
 _CORRUPT = (OSError, EOFError, lzma.LZMAError, zstd.ZstdError, igzip_lib.IsalError)
-_UTF16_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
+UTF16_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 
 
 class DamagedStream(WebtextError):
     """A compressed file is cut off, corrupt or a bomb. All that came before the damage has been delivered."""
 
-    def __init__(self, path: str, offset: int, problem: str) -> None:
-        super().__init__(path, offset, problem)
+    def __init__(self, path: str, offset: int, problem: str, member: int | None = None) -> None:
+        super().__init__(path, offset, problem, member)
         self.damage = Damage(path, offset, problem)
+        self.member = member  # where in the file the damaged member begins
 
     def __str__(self) -> str:
         return f"{self.damage.path}: {self.damage.problem}"
@@ -69,7 +70,7 @@ def has_plain_lines(file: InputFile) -> bool:
     """Tell whether `line_chunks` can start in the middle of a file."""
     with open_input(file) as raw:
         head = raw.read(10)
-    return not compression_of(head) and not head.startswith(_UTF16_MARKS)
+    return not compression_of(head) and not head.startswith(UTF16_MARKS)
 
 
 def read_blocks(piece: Slice, progress: Progress = no_progress, block_bytes: int = BLOCK_BYTES) -> Iterator[bytes]:
@@ -87,7 +88,7 @@ def text_blocks(piece: Slice, progress: Progress = no_progress, block_bytes: int
     """Like `read_blocks`, but without a byte order mark, and in UTF-8 if the mark says UTF-16."""
     blocks = read_blocks(piece, progress, block_bytes)
     first = next(blocks, b"")
-    if not first.startswith(_UTF16_MARKS):
+    if not first.startswith(UTF16_MARKS):
         yield from chain([first.removeprefix(codecs.BOM_UTF8)], blocks)
         return
     offset = 0
@@ -184,16 +185,14 @@ def _decompress(piece: Slice, compression: str, blocks: Iterator[bytes], block_b
     The libraries' own file classes lose what they hold when they fail, take a corrupt second member for the end, and
     raise the same OSError for bad data as for a failed transfer.
     """
-    consumed = produced = 0
+    consumed = produced = member = 0
     decoder: Any = None
     opening = b""  # of a .warc.zst, until its dictionary is complete
     dictionary = None
 
     def damage(what: str) -> DamagedStream:
-        where = f"near byte {piece.start + consumed:,}"
-        return DamagedStream(
-            shown_path(piece.file), produced, f"the {compression} data {what} {where}; the rest is lost"
-        )
+        problem = f"the {compression} data {what} near byte {piece.start + consumed:,}"
+        return DamagedStream(shown_path(piece.file), produced, problem, member)
 
     for data in _small_blocks(blocks):
         consumed += len(data)
@@ -203,7 +202,8 @@ def _decompress(piece: Slice, compression: str, blocks: Iterator[bytes], block_b
             if not produced and not dictionary and (opening or data.startswith(_WARC_DICTIONARY)):
                 opening += data
             try:
-                decoder = decoder or _decoder(compression, dictionary)
+                if not decoder:
+                    member, decoder = piece.start + consumed - len(data), _decoder(compression, dictionary)
                 block, data = decoder.decompress(data, block_bytes), b""
                 if decoder.eof:
                     data, decoder = decoder.unused_data, None
