@@ -19,7 +19,8 @@ if TYPE_CHECKING:
 UNSEEN = "listed"  # the fingerprint of a file that is known only by its line in a list; its size is given as 0
 
 PATIENCE_S = 420  # with a busy server; a task that is silent for ten minutes counts as hung
-MAX_FAILURES = 4  # connections in a row that bring nothing
+MAX_FAILURES = 7  # connections in a row that bring nothing
+MAX_LOOKUP_FAILURES = 2  # a wrong address should be refused within seconds
 MIN_RETRY_S = 1.0
 MAX_RETRY_S = 30
 MIN_GAP_S = 0.05  # between the requests of one process
@@ -41,7 +42,7 @@ def is_http(location: str) -> bool:
 def describe_url(url: str) -> InputFile:
     """Return a file's size and fingerprint, without downloading it if the server tells them."""
     for method in ("HEAD", "GET"):  # signed URLs and some servers refuse HEAD
-        with _request(method, url, {} if method == "HEAD" else {"Range": "bytes=0-0"}) as response:
+        with _request(method, url, {} if method == "HEAD" else {"Range": "bytes=0-0"}, MAX_LOOKUP_FAILURES) as response:
             size = _size(response)
             if response.ok and size is not None and (size or method == "GET"):
                 return InputFile(url, size, f"{size}-{_stamp(response)}")
@@ -84,7 +85,7 @@ class HttpFile(io.RawIOBase):
 
         if self._size is not None and self._position >= self._size:
             return 0
-        for _ in range(MAX_FAILURES):
+        for attempt in range(MAX_FAILURES):
             with suppress(HTTPError):
                 data = (self._response or self._connect()).raw.read1(len(buffer))
                 if data or self._size is None:
@@ -92,7 +93,7 @@ class HttpFile(io.RawIOBase):
                     self._position += len(data)
                     return len(data)
             self._disconnect()
-            time.sleep(MIN_RETRY_S)
+            time.sleep(_pause(attempt))
         raise WebtextError(
             f"{without_credentials(self._url)}: the transfer keeps breaking off at byte {self._position:,}."
             " Run again to go on with the unfinished files."
@@ -104,7 +105,7 @@ class HttpFile(io.RawIOBase):
 
     def _connect(self) -> "Response":
         headers = {"Range": f"bytes={self._position}-"} if self._position else {}
-        self._response = response = _request("GET", self._url, headers)
+        self._response = response = _request("GET", self._url, headers, MAX_FAILURES)
         _require_success(response, self._url)
         size, stamp = _size(response), _stamp(response)
         resized = None not in (size, self._size) and size != self._size
@@ -124,7 +125,7 @@ class HttpFile(io.RawIOBase):
             self._response = None
 
 
-def _request(method: str, url: str, headers: dict[str, str]) -> "Response":
+def _request(method: str, url: str, headers: dict[str, str], max_failures: int) -> "Response":
     """Return the first answer that does not mean "try later"."""
     import requests
 
@@ -134,15 +135,14 @@ def _request(method: str, url: str, headers: dict[str, str]) -> "Response":
     for attempt in count():
         time.sleep(max(0, _last_request + MIN_GAP_S - time.monotonic()))
         _last_request = time.monotonic()
-        pause = min(MIN_RETRY_S * 1.5**attempt, MAX_RETRY_S)
+        pause = _pause(attempt)
         try:
             response = requests.request(method, url, headers=headers, stream=True, timeout=TIMEOUT_S)
         except (requests.RequestException, ValueError) as error:
             failures += 1
             lasting = isinstance(error, requests.exceptions.SSLError | requests.TooManyRedirects | ValueError)
-            if lasting or failures == MAX_FAILURES:
+            if lasting or failures == max_failures:
                 raise WebtextError(f"{without_credentials(url)}: {_first_cause(error, url)}") from None
-            pause = MIN_RETRY_S
         else:
             if response.status_code not in _BUSY:
                 return response
@@ -156,6 +156,10 @@ def _request(method: str, url: str, headers: dict[str, str]) -> "Response":
         f"{without_credentials(url)}: the server is too busy (status {response.status_code}, after waiting"
         f" {waited:.0f} s). Run again later to go on with the unfinished files."
     )
+
+
+def _pause(attempt: int) -> float:
+    return min(MIN_RETRY_S * 1.5**attempt, MAX_RETRY_S)
 
 
 def _first_cause(error: BaseException, url: str) -> str:

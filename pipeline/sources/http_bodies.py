@@ -42,7 +42,7 @@ def _dechunk(payload: bytes, declared: bool) -> bytes:
     body, at, view = bytearray(), 0, memoryview(payload)
     while line := _CHUNK_SIZE.match(payload, at):
         if not (size := int(line[1], 16)):
-            return bytes(body) if declared or at else payload
+            return bytes(body) if at or payload.rstrip() == b"0" else payload
         end = min(line.end() + size, len(payload))
         if not (separator := _CHUNK_END.match(payload, end)):
             break

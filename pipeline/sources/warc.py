@@ -24,6 +24,7 @@ from webtext.pipeline.sources.warc_stream import ArchiveStream
 from webtext.storage import InputFile
 
 MAX_CHECKED_FILES = 16
+MAX_LISTED_DAMAGE = 1000  # in one slice
 WAT_ADVICE = "a WAT file holds metadata and no text. Use the .warc.gz or .warc.wet.gz file of the same name"
 
 _CRAWL_NAME = re.compile(r"\.(?:warc|wet|wat|arc)(?:\.(?:gz|zstd?|bz2|xz))?(?:\.open)?(?:\?.*)?$", re.IGNORECASE)
@@ -31,7 +32,7 @@ _WAT_NAME = re.compile(r"\.wat(?:\.\w+)?$", re.IGNORECASE)
 _LIST_NAME = re.compile(r"(?:\.paths|[./]paths\.gz)(?:\?.*)?$", re.IGNORECASE)
 _HTML_TYPE = re.compile(r"""["']?(?:text/html|application/xhtml\+xml)(?![\w+-])""", re.IGNORECASE)
 _HTML_START = re.compile(rb"(?:\xef\xbb\xbf)?\s*<(?:!doctype html|html|head|body)", re.IGNORECASE)
-_STATUS = re.compile(rb"\s{0,8}HTTP/[\d.]+ +(\d{3})", re.IGNORECASE)
+_STATUS = re.compile(rb"\s{0,8}HTTP/[\d.]+ +(\d{1,3})", re.IGNORECASE)
 _OTHER_KINDS = {"warcinfo", "request", "metadata", "revisit", "resource", "conversion", "continuation"}
 
 
@@ -68,6 +69,18 @@ class CrawlReader:
         self._progress = progress
 
     def __iter__(self) -> Iterator[Page | Damage]:
+        damaged = 0
+        for item in self._read():
+            if isinstance(item, Page):
+                if "warc-truncated" in item.fields:
+                    self.counts["pages_cut_by_crawler"] += 1
+                yield item
+            elif (damaged := damaged + 1) <= MAX_LISTED_DAMAGE:
+                yield (last := item)
+        if unlisted := max(0, damaged - MAX_LISTED_DAMAGE):
+            yield Damage(last.path, last.offset, f"{unlisted:,} more damaged records follow this one")
+
+    def _read(self) -> Iterator[Page | Damage]:
         piece, path = self._slice, shown_path(self._slice.file)
         with open_input(piece.file) as file:
             records = RecordReader(file, piece)
@@ -81,16 +94,12 @@ class CrawlReader:
                 done = reached
                 if isinstance(record, Damage):
                     yield record
-                elif not advised and _is_wat(record):
-                    advised = True
-                    self.counts["metadata_records"] += 1
-                    yield Damage(path, record.offset, WAT_ADVICE)
-                elif isinstance(page := _page(record, path), str):
-                    self.counts[page] += 1
-                else:
-                    if isinstance(page, Page) and "warc-truncated" in page.fields:
-                        self.counts["pages_cut_by_crawler"] += 1
+                elif not isinstance(page := _page(record, path), str):
                     yield page
+                else:
+                    self.counts[page] += 1
+                    if not advised and (advised := _is_wat(record)):
+                        yield Damage(path, record.offset, WAT_ADVICE)
             self._progress(piece.size - done)
             self.seam = Seam(records.first, records.stop)
 

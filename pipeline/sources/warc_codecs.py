@@ -4,12 +4,13 @@ import bz2
 import lzma
 from collections.abc import Callable
 from functools import partial
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 from backports import zstd
 from isal import igzip_lib
 
-CODEC_ERRORS = (igzip_lib.IsalError, zstd.ZstdError, lzma.LZMAError, OSError)  # bz2 raises a bare OSError
+# bz2 raises a bare OSError, so these must never be caught around a read from a file.
+CODEC_ERRORS: tuple[Any, ...] = (igzip_lib.IsalError, zstd.ZstdError, lzma.LZMAError, OSError)
 
 
 class Decompressor(Protocol):
@@ -30,7 +31,7 @@ class Codec(NamedTuple):
 
 def zstd_codec(dictionary: bytes = b"", window_bits: int = 31) -> Codec:
     shared = zstd.ZstdDict(dictionary.ljust(8, b"\0"), is_raw=True).as_digested_dict if dictionary else None
-    options = {zstd.DecompressionParameter.window_log_max: window_bits}
+    options: dict[int, int] = {zstd.DecompressionParameter.window_log_max: window_bits}
     return Codec("zstd", ZSTD_MAGIC, partial(zstd.ZstdDecompressor, shared, options))
 
 

@@ -1,6 +1,7 @@
 """Finds the records in a slice of a WARC, WET or ARC file, and the next one after each that is broken."""
 
 import re
+from codecs import BOM_UTF8
 from collections.abc import Iterator
 from typing import BinaryIO, NamedTuple
 
@@ -10,13 +11,15 @@ from webtext.pipeline.sources.warc_codecs import GZIP
 from webtext.pipeline.sources.warc_stream import BLOCK_BYTES, ArchiveStream, Place
 
 MAX_RECORD_BYTES = 32 << 20  # of a larger one, only the start is held
-MAX_HEADER_BYTES = 1 << 20
+MAX_HEADER_BYTES = 256 << 10
 _SEARCHED_BYTES = 8 << 20  # for a first record
 
-BLANK_LINE = re.compile(rb"\n\r?\n")
+BLANK_LINE = re.compile(rb"\n\r{0,2}\n")
+_HEADER = re.compile(rb"\A(?:[^\n]*+\n(?!WARC/\d)){1,200}?\r{0,2}\n")
 _GAP = re.compile(rb"[\r\n]*")
 _LENGTH = re.compile(r"[0-9]{1,18}")
 _FIRST_LINE = re.compile(rb"(?:\xef\xbb\xbf)?\s*(WARC/\d|filedesc:)")
+_HTTP_LENGTH = re.compile(rb"\ncontent-length: *(\d{1,18})", re.IGNORECASE)
 _FOREIGN = re.compile(rb"WARC-|Content-Length:|\0{8}")
 
 
@@ -26,7 +29,7 @@ class _Format(NamedTuple):
     terminators: tuple[bytes, ...]
 
 
-_WARC = _Format(re.compile(rb"WARC/\d\.\d\d?\r?\n[\w-]{1,40}:"), 64, (b"\r\n\r\n", b"\n\n"))
+_WARC = _Format(re.compile(rb"WARC/\d\.\d\d?\r{0,2}\n[\w-]{1,40}:"), 64, (b"\r\n\r\n", b"\n\n"))
 _ARC = _Format(
     # URL, address, date, type, five more fields in version 2, length
     re.compile(rb"(?m)^([a-zA-Z]{2,16}:[^\n]{0,8000}?) [^\s]{1,45} \d{12,16} (\S{0,200})[^\n]{0,8000}? (\d+)\r?\n"),
@@ -118,14 +121,28 @@ class RecordReader:
                     place = stream.fault.place
             if not (fault := stream.fault):
                 return
-            yield Damage(self._path, place.offset, fault.problem)
-            if not self._skip_to_member(fault.place.member + 1, END_OF_FILE):
+            resumed = self._recover()
+            outcome = f"reading went on at byte {stream.place().offset:,}" if resumed else "no record follows"
+            yield Damage(self._path, place.offset, f"{fault.problem}; {outcome}")
+            if not resumed:
                 return
+
+    def _recover(self) -> bool:
+        """Go to the first record that can be decompressed after the stream's fault."""
+        stream = self.stream
+        while stream.fault and stream.codec:
+            offset = next(stream.member_offsets(stream.codec, stream.fault.place.member + 1, END_OF_FILE), None)
+            if offset is None:
+                break
+            stream.seek(Place(offset))
+            if self._skip_to_record(0, END_OF_FILE):
+                return True
+        return False
 
     def _enter(self) -> bool:
         start, end, stream = self._slice.start, self._slice.end, self.stream
         if not start:
-            if stream.peek(3)[:3] == b"\xef\xbb\xbf":
+            if bytes(stream.peek(3)[:3]) == BOM_UTF8:
                 stream.skip(3)
         elif self._slice.aligned:
             stream.seek(Place(start))
@@ -151,12 +168,10 @@ class RecordReader:
             return
         end = start + length
         view = stream.peek(end + len(self._format.terminators[0]))
-        if len(view) < end:
-            raise _BadRecord(f"the record is cut off after {len(view) - start:,} of its {length:,} bytes")
         usual = stream.sealed and view[end:] == self._format.terminators[0]
-        if not usual and not self._ends_record(start, end):
+        if not usual and not (len(view) >= end and self._ends_record(start, end)):
             end = self._true_end(start, end)
-            problem = f"Content-Length is {length:,} but the record has {end - start:,} bytes; all of them were read"
+            problem = f"its length is given as {length:,} bytes but is {end - start:,}; the record was read even so"
             yield Damage(self._path, place.offset, problem)
         block = stream.peek(end)[start:end]
         stream.skip(end)
@@ -171,10 +186,13 @@ class RecordReader:
             kind = "warcinfo" if url.startswith("filedesc:") else "response"
             fields = {"warc-type": kind, "warc-target-uri": url, "content-type": media_type, "content-length": length}
             return fields, opening.end()
-        blank = self.stream.search(BLANK_LINE, 0, MAX_HEADER_BYTES)
-        if not blank or _WARC.opening.search(header := self.stream.peek(1)[: blank.start()], 1):
-            raise _BadRecord("the record's header has no end")
-        return dict(header_pairs(header)), blank.end()
+        if found := self.stream.search(_HEADER, 0, MAX_HEADER_BYTES):
+            header = self.stream.peek(1)[: found.end()]
+            fields = dict(pairs := header_pairs(header))
+            # A header that was cut runs into the next one. An opening alone may be the end of a URL.
+            if len(fields) == len(pairs) or not _WARC.opening.search(header, 1):
+                return fields, found.end()
+        raise _BadRecord("the record's header has no end")
 
     def _opens_record(self, at: int) -> re.Match[bytes] | None:
         return self._format.opening.match(self.stream.peek(at + self._format.opening_bytes)[at:])
@@ -191,14 +209,20 @@ class RecordReader:
         return terminated and not self._format.opening.search(view, start, end)
 
     def _true_end(self, start: int, end: int) -> int:
-        """Return the end of a block that is longer than declared, as when its length was counted in characters."""
+        """Return where a block really ends, if only its declared length is wrong and no byte is missing."""
         found = self.stream.search(self._format.opening, start, start + MAX_RECORD_BYTES)
         view = self.stream.peek(1)
         if found or (len(view) < MAX_RECORD_BYTES and not self.stream.fault):
-            surplus = bytes(view[end : found.start() if found else None])
-            if surplus.endswith(b"\n") and not _FOREIGN.search(surplus):
-                terminator = next(filter(surplus.endswith, self._format.terminators), b"")
-                return end + len(surplus) - len(terminator)
+            block = bytes(view[start : found.start() if found else None])
+            surplus = block[end - start :]
+            if surplus.endswith(b"\n") and not _FOREIGN.search(surplus):  # as when characters were counted
+                return end + len(surplus) - len(next(filter(surplus.endswith, self._format.terminators), b""))
+            blank = BLANK_LINE.search(block)  # a header shrinks when its line ends are converted
+            declared = blank and block.startswith(b"HTTP/") and _HTTP_LENGTH.search(block, 0, blank.end())
+            if blank and declared and block[(size := blank.end() + int(declared[1])) :] in self._format.terminators:
+                return start + size
+        if len(view) < end and not found:
+            raise _BadRecord(f"the record is cut off after {len(view) - start:,} of its {end - start:,} bytes")
         raise _BadRecord(f"the record does not end after the {end - start:,} bytes that it declares")
 
     def _pass_huge(self, place: Place, start: int, length: int) -> memoryview:

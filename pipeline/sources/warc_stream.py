@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import BinaryIO, NamedTuple
 
+from webtext.pipeline.sources.streams import FREE_EXPANSION_BYTES, MAX_EXPANSION
 from webtext.pipeline.sources.warc_codecs import (
     BZIP2,
     CODEC_ERRORS,
@@ -152,12 +153,15 @@ class ArchiveStream:
                 raw = self._raw(offset, _FEED_BYTES if member.needs_input else 0)
                 hungry = member.needs_input and not raw
                 try:
-                    chunk = member.decompress(raw, BLOCK_BYTES)
+                    chunk, problem = member.decompress(raw, BLOCK_BYTES), ""
                 except CODEC_ERRORS as error:
-                    self.fault = Fault(Place(start, inside), f"the {codec.name} data is corrupt ({error})")
-                    return
-                if hungry and not chunk and not member.eof:
-                    self.fault = Fault(Place(start, inside), f"the file is cut off inside its {codec.name} data")
+                    chunk, problem = b"", f"is corrupt ({error})"
+                if hungry and not (chunk or problem or member.eof):
+                    problem = "is cut off"
+                if inside > FREE_EXPANSION_BYTES + MAX_EXPANSION * (offset - start):
+                    problem = f"expands over {MAX_EXPANSION}-fold, like a decompression bomb"
+                if problem:
+                    self.fault = Fault(Place(start, inside), f"the {codec.name} data {problem}")
                     return
                 offset += len(raw) - len(member.unused_data)
                 inside += len(chunk)

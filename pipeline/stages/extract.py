@@ -57,7 +57,7 @@ def _crawls(run: Run) -> dict[str, Crawl]:
 def _extract(job: Job, name: str, slices: tuple[Slice, ...], extractor: str, skip: tuple[str, ...]) -> Reading:
     writer = PartWriter(job, name)
     for piece in slices:
-        reader = CrawlReader(piece, job.progress)
+        reader = CrawlReader(piece, lambda done: job.progress(done, ""))  # the page before is no longer to blame
         for page in reader:
             if isinstance(page, Damage):
                 writer.damaged.append(page)

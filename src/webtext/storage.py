@@ -147,6 +147,7 @@ def describe(location: str, info: dict[str, Any] | None = None) -> InputFile:
         system, path = filesystem(location)
         info = system.info(path)
     stamp = next((info[key] for key in ("ETag", "etag", "mtime", "created") if info.get(key)), "")
+    stamp = stamp.timestamp() if hasattr(stamp, "timestamp") else stamp  # a listing may give the time as a number
     return InputFile(location, info["size"], f"{info['size']}-{stamp}".replace('"', ""))
 
 
