@@ -14,3 +14,6 @@ class BenchmarkReport(msgspec.Struct):
     dirty_before: int
     dirty_after: int
     overlap_8gram: float  # the share of its 8-grams that the corpus held before cutting
+    ngrams: int = 0  # loaded for matching, repeats included
+    too_short: int = 0  # examples with too few words to be matched
+    dirty_examples: str | None = None  # the file that lists them, relative to the corpus
