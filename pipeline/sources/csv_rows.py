@@ -11,6 +11,7 @@ from webtext.manifests.schema import Damage
 from webtext.pipeline.sources.formats import suffix_of
 from webtext.pipeline.sources.slices import Slice, shown_path
 from webtext.pipeline.sources.streams import (
+    BLOCK_BYTES,
     MAX_LINE_BYTES,
     Chunk,
     Progress,
@@ -108,7 +109,10 @@ def _records(
             elif chunk:
                 waiting.extend(numbered_lines(chunk))
 
-    reader = csv.reader(lines(), delimiter=separator, strict=True)
+    def start_reader() -> Iterator[list[str]]:
+        return csv.reader(lines(), delimiter=separator, strict=True)
+
+    reader = start_reader()
     while True:
         taken.clear()
         undecodable.clear()
@@ -121,16 +125,20 @@ def _records(
             if damaged and not waiting and len(taken) > 1:  # the stream ended inside this row
                 continue
             waiting.extendleft(reversed(taken[1:]))
-            reader = csv.reader(lines(), delimiter=separator, strict=True)
+            reader = start_reader()
             if separator != "\t" or undecodable:
                 yield Damage(path, taken[0][0], f"a row's quotes do not pair up: {error}")
                 continue
             cells = taken[0][1].decode().rstrip("\r\n").split("\t")  # many TSV files quote nothing
+        offset = taken[0][0]
+        if taken[-1][0] + len(taken[-1][1]) - offset > BLOCK_BYTES:  # a reader keeps four bytes for each character
+            taken.clear()
+            reader = start_reader()
         if not _is_filled(cells):
             continue
         if header_rows:
             header_rows -= 1
         elif undecodable:
-            yield Damage(path, taken[0][0], not_utf8(undecodable[0]))
+            yield Damage(path, offset, not_utf8(undecodable[0]))
         else:
-            yield taken[0][0], cells
+            yield offset, cells
