@@ -4,6 +4,7 @@ from contextlib import ExitStack
 from functools import partial
 
 import msgspec
+import pyarrow as pa
 from msgspec.structs import replace
 
 from webtext.errors import UsageError, suggest
@@ -65,13 +66,13 @@ def _check_languages(wanted: tuple[str, ...], labels: list[str] | None) -> None:
 
 
 def filter_documents(run: Run, parts: list[Part]) -> list[Part]:
-    plans = {name: _plan(run, name) for name in dict.fromkeys(part.source for part in parts)}
+    plans = {name: filter_plan(run, name) for name in dict.fromkeys(part.source for part in parts)}
     tasks = [task(filter_part, part, plans[part.source]) for part in parts]
     warm_up = partial(chain.warm_up, any(plan.filters.has_heuristics for plan in plans.values()))
     return run.execute(STAGE, tasks, [part.rows for part in parts], warm_up=warm_up)
 
 
-def _plan(run: Run, name: str) -> Plan:
+def filter_plan(run: Run, name: str) -> Plan:
     source, key = run.recipe.sources[name], f"sources.{name}.filters"
     filters = source.filters
     if filters.language and filters.language.model:
@@ -86,16 +87,19 @@ def _plan(run: Run, name: str) -> Plan:
 
 
 def filter_part(job: Job, part: Part, plan: Plan) -> Part:
+    kept, dropped = filter_table(job, read_documents(job, part), part.source, plan)
+    emptied = Part(part.source, read=part.read, dropped=part.dropped, notes=part.notes)
+    return add_dropped(job, add_documents(job, emptied, kept), dropped)
+
+
+def filter_table(job: Job, documents: pa.Table, source: str, plan: Plan) -> tuple[pa.Table, pa.Table]:
     filters = plan.filters
     if filters.language and filters.language.model:
         filters = replace(filters, language=replace(filters.language, model=job.local_path(filters.language.model)))
     blocklist = Blocklist(job.local_path(plan.blocklist)) if plan.blocklist else None
     with ExitStack() as stack:
         user_filters = [
-            UserFilter(code.function, stack.enter_context(load_function(job, code)), part.source)
+            UserFilter(code.function, stack.enter_context(load_function(job, code)), source)
             for code in plan.user_code
         ]
-        documents = read_documents(job, part)
-        kept, dropped = chain.apply_filters(documents, filters, plan.languages, blocklist, user_filters, job.progress)
-    emptied = Part(part.source, read=part.read, dropped=part.dropped, notes=part.notes)
-    return add_dropped(job, add_documents(job, emptied, kept), dropped)
+        return chain.apply_filters(documents, filters, plan.languages, blocklist, user_filters, job.progress)
