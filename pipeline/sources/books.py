@@ -1,10 +1,11 @@
 """Makes a book's file read like a book: no Project Gutenberg wrapping, no hard line breaks, no mojibake."""
 
 import re
-from collections.abc import Callable
-from itertools import pairwise
+from collections.abc import Callable, Iterator
+from itertools import islice, pairwise
 
 _MARGIN = 60_000  # characters at each end of a book in which Gutenberg's own text can stand
+_FRONT = 3000  # characters after the header in which its editors' notes can stand
 _FLAGS = re.IGNORECASE | re.MULTILINE
 _START = re.compile(
     r"^[ \t]*\*{3}[ \t]?START OF TH(?:E|IS) (?:COPYRIGHTED )?PROJECT GUTENBERG(?:[^*]{0,400}\*{3})?.*", _FLAGS
@@ -22,13 +23,14 @@ _CREDIT = re.compile(
     r"|\be-?(?:text|book)\b|\bhtml\s+version|anonymous\s+volunteer|david\s+widger|archive\.org",
     re.IGNORECASE,
 )
-_PARAGRAPH = re.compile(r"\s*+((?:.+\n?)+)")
+_NOTE = re.compile(r"Project\s+Gutenberg|gutenberg\.(?:org|net)|pgdp\.net")
+_PARAGRAPH = re.compile(r"(?:^[^\S\n]*+\S.*+\n?)++", re.MULTILINE)
 _DECLARED = re.compile(
     rb"^Character set encoding: *(?:ISO[- ]?(?:8859-1|Latin-1)|Latin-?1|(?:CP|Windows)-?1252)\b", _FLAGS
 )
 
-# A UTF-8 lead byte and a continuation byte, as Windows-1252 or Latin-1 show them, and the commonest for other code pages.
-_MOJIBAKE = re.compile("[Â-ßâãïð-ôàáä-î][\x80-¿ŒœŠšŸŽžƒˆ˜–—‘-„†-•…‰‹›€™]|‚Ä|√[^\0-\x7f]|вЂ|ΓÇ|├[^─ ]")
+# UTF-8's lead and continuation bytes as Windows-1252 or Latin-1 show them, then the usual signs of other code pages.
+_MOJIBAKE = re.compile("[Â-ô][\x80-¿ŒœŠšŸŽžƒˆ˜–—‘-„†-•…‰‹›€™]|‚Ä|√[^\0-\x7f]|вЂ|ΓÇ|├[^─ ]")
 
 _COLUMNS = re.compile(r"\S {3,}\S.*\S {3,}\S|[^\s.!?:;\"'”’)_] {3,}\S|\t\S|\||\.{5}|(?:\. ){5}|[-=_+*]{6}")
 _ITEM = re.compile(r"\s*(?:[-*•]|\d{1,3}[.)]|[IVXLC]+\.|(?:CHAPTER|Chapter) \w+\.?) ")
@@ -72,24 +74,27 @@ def _without_gutenberg(text: str) -> str:
     if end := _END.search(body, max(0, len(body) - _MARGIN)):
         body = body[: end.start()]
     position = 0
-    while start and (first := _PARAGRAPH.match(body, position, position + 2000)):
-        if len(first[1]) > 800 or not _CREDIT.search(first[1]):
+    while start and (first := _PARAGRAPH.search(body, position, position + _FRONT)):
+        if len(first[0]) > 800 or not _CREDIT.search(first[0]):
             break
         position = first.end()
-    return body[position:]
+    front = body[position : position + _FRONT].split("\n\n")  # of which the last goes on after the cut
+    kept = [paragraph for paragraph in front[:-1] if not (start and _NOTE.search(paragraph))]
+    return "\n\n".join([*kept, front[-1] + body[position + _FRONT :]])
 
 
 def _unwrap(text: str) -> str:
     """Join the lines that were broken only because the next word did not fit."""
-    lines = "\n".join([line.rstrip() for line in text.split("\n")])
-    paragraphs = [paragraph.strip("\n").split("\n") for paragraph in lines.split("\n\n") if paragraph.strip("\n")]
-    measure = _columns if not text.isascii() and _UNSPACED.search(text, 0, _MARGIN) else len
-    sample = paragraphs[:: 1 + len(paragraphs) // 5000]
-    widths = sorted(measure(line) for paragraph in sample for line in paragraph[:-1])
+    measure = _columns if _UNSPACED.search(text, 0, _MARGIN) else len
+    stride = 1 + len(text) // 2_000_000
+    widths = sorted(measure(line) for lines in islice(_paragraphs(text), 0, None, stride) for line in lines[:-1])
     width = widths[len(widths) * 9 // 10] if widths else 0
-    if not _MIN_WRAP <= width <= _MAX_WRAP:
-        return "\n\n".join(map("\n".join, paragraphs))
-    return "\n\n".join([_join(paragraph, width, measure) for paragraph in paragraphs])
+    is_wrapped = _MIN_WRAP <= width <= _MAX_WRAP
+    return "\n\n".join(_join(lines, width, measure) if is_wrapped else "\n".join(lines) for lines in _paragraphs(text))
+
+
+def _paragraphs(text: str) -> Iterator[list[str]]:
+    return (list(map(str.rstrip, found[0].removesuffix("\n").split("\n"))) for found in _PARAGRAPH.finditer(text))
 
 
 def _columns(line: str) -> int:
@@ -121,7 +126,7 @@ def _join(lines: list[str], width: int, measure: Callable[[str], int]) -> str:
         continues = initials[number].islower()
         indents = len(lines[number]) - len(before), len(lines[number + 1]) - len(text)
         starts_anew = not continues and (
-            _ITEM.match(text) and _ITEM.match(texts[0]) or _opens_paragraph(before, *indents)
+            (_ITEM.match(text) and _ITEM.match(texts[0])) or _opens_paragraph(before, *indents)
         )
         if starts_anew or not (full[number] or (continues and mostly_full)):
             pieces += "\n", lines[number + 1]
@@ -143,10 +148,10 @@ def _is_tabular(text: str) -> bool:
 
 def _opens_paragraph(before: str, indent_before: int, indent: int) -> bool:
     """Some books mark a paragraph with an indent alone."""
-    return indent > indent_before and before[-1] in ".!?\"'”’。！？」"
+    return indent > indent_before + 1 and before[-1] in ".!?\"'”’。！？」"
 
 
 def _glue(before: str, after: str) -> str:
     if before[-1] in "-—":
         return " " if before.rstrip("-—")[-1:] in ("", " ") else ""
-    return "" if before[-1] >= "\u2e80" and _UNSPACED.match(before[-1]) or _UNSPACED.match(after) else " "
+    return "" if (before[-1] >= "\u2e80" and _UNSPACED.match(before[-1])) or _UNSPACED.match(after) else " "

@@ -23,10 +23,12 @@ from webtext.pipeline.sources.streams import (
 
 _SEPARATORS = ",\t;|"
 _SAMPLE_ROWS = 30
+_FEW_LINES = 50
 
 
 class _Header(NamedTuple):
     separator: str
+    padded: bool  # a space follows each separator
     row: int  # how many rows that are not blank come before it
     names: list[str]
 
@@ -36,15 +38,16 @@ def csv_rows(
 ) -> Iterator[tuple[int, dict[str, Any]] | Damage]:
     csv.field_size_limit(MAX_LINE_BYTES)
     path = shown_path(piece.file)
-    separator, title_rows, names = _find_header(read_head(piece.file).decode(errors="replace"), path, fields)
-    for record in _records(path, line_chunks(piece, progress), separator, title_rows + 1):
+    header = _find_header(read_head(piece.file).decode(errors="replace"), path, fields)
+    names = header.names
+    for record in _records(path, line_chunks(piece, progress), header):
         if isinstance(record, Damage):
             yield record
             continue
         offset, cells = record
-        if any(cells[len(names) :]):
-            problem = f"a row has {len(cells)} cells, the header {len(names)}. Quote cells that hold {separator!r}."
-            yield Damage(path, offset, problem)
+        if len(cells) < len(names) or any(cells[len(names) :]):
+            fix = f"Quote cells that hold {header.separator!r} or a line break."
+            yield Damage(path, offset, f"a row has {len(cells)} cells and the header has {len(names)}. {fix}")
         else:
             yield offset, dict(zip(names, cells, strict=False))
 
@@ -54,18 +57,20 @@ def _find_header(head: str, path: str, fields: Sequence[str]) -> _Header:
     spelling = {_plain(field): field for field in fields}
     candidates = []
     for separator in _SEPARATORS if suffix_of(path) == ".csv" else "\t" + _SEPARATORS:
-        reader = csv.reader(io.StringIO(head, newline=""), delimiter=separator, skipinitialspace=True)
+        reader = csv.reader(io.StringIO(head, newline=""), delimiter=separator)
         rows = list(islice(filter(_is_filled, reader), _SAMPLE_ROWS))
         widths = [len(row) for row in rows]
         usual = max(widths, key=widths.count, default=0)
         for number, row in enumerate(rows):
-            names = [name if name in fields else spelling.get(_plain(name), name) for name in map(str.strip, row)]
+            names = [cell.strip().strip('"') for cell in row]
+            names = [name if name in fields else spelling.get(_plain(name), name) for name in names]
             filled = sum(map(bool, names))
             several = filled > 1 and len(row) == usual and all(len(name) < 100 for name in names)
             wanted = len(spelling.keys() & map(_plain, names))
             rank = (wanted, several and bool(wanted or widths.count(usual) > 0.8 * len(rows[number:])), -number, filled)
-            candidates.append((rank, _Header(separator, number, _distinct(names))))
-    return max(candidates, key=lambda candidate: candidate[0])[1] if candidates else _Header(",", 0, [])
+            padded = filled > 1 and all(cell.startswith(" ") for cell in row[1:] if cell)
+            candidates.append((rank, _Header(separator, padded, number, _distinct(names))))
+    return max(candidates, key=lambda candidate: candidate[0])[1] if candidates else _Header(",", False, 0, [])
 
 
 def _plain(name: str) -> str:
@@ -74,6 +79,8 @@ def _plain(name: str) -> str:
 
 def _distinct(names: list[str]) -> list[str]:
     """Number repeated names, so that no column hides another."""
+    while names and not names[-1]:  # a separator at the end of the line
+        names.pop()
     seen: dict[str, int] = {}
     for number, name in enumerate(names, 1):
         seen[f"{name}_{number}" if name in seen else name] = number
@@ -84,9 +91,7 @@ def _is_filled(cells: list[str]) -> bool:
     return any(map(str.strip, cells))
 
 
-def _records(
-    path: str, chunks: Iterator[Chunk | Damage], separator: str, header_rows: int
-) -> Iterator[tuple[int, list[str]] | Damage]:
+def _records(path: str, chunks: Iterator[Chunk | Damage], header: _Header) -> Iterator[tuple[int, list[str]] | Damage]:
     """Yield each row's cells. A stray quote costs its own line: the lines that it swallowed are read again."""
     waiting: deque[tuple[int, bytes]] = deque()
     taken: list[tuple[int, bytes]] = []  # the lines of the row being read
@@ -110,9 +115,9 @@ def _records(
                 waiting.extend(numbered_lines(chunk))
 
     def start_reader() -> Iterator[list[str]]:
-        return csv.reader(lines(), delimiter=separator, strict=True)
+        return csv.reader(lines(), delimiter=header.separator, skipinitialspace=header.padded, strict=True)
 
-    reader = start_reader()
+    reader, header_rows, read_again_to = start_reader(), header.row + 1, 0
     while True:
         taken.clear()
         undecodable.clear()
@@ -124,10 +129,13 @@ def _records(
         except csv.Error as error:
             if damaged and not waiting and len(taken) > 1:  # the stream ended inside this row
                 continue
-            waiting.extendleft(reversed(taken[1:]))
             reader = start_reader()
-            if separator != "\t" or undecodable:
-                yield Damage(path, taken[0][0], f"a row's quotes do not pair up: {error}")
+            if len(taken) <= _FEW_LINES or taken[0][0] >= read_again_to:  # only once, or time could grow quadratically
+                read_again_to = max(read_again_to, taken[-1][0])
+                waiting.extendleft(reversed(taken[1:]))
+                del taken[1:]
+            if header.separator != "\t" or undecodable or len(taken) > 1:
+                yield Damage(path, taken[0][0], f"a row's quotes do not pair up ({error}); lines lost: {len(taken)}")
                 continue
             cells = taken[0][1].decode().rstrip("\r\n").split("\t")  # many TSV files quote nothing
         offset = taken[0][0]

@@ -33,6 +33,7 @@ class Text(msgspec.Struct, gc=False):
     content: bytes  # as it was given, for the id
     text: str
     refusal: tuple[str, str] | None = None  # the reason and the detail of a drop
+    clean: Callable[[str], str] | None = None  # left to the caller, who may want to skip the record
 
 
 def too_large(offset: int, url: str | None, content: bytes, limit: int = MAX_TEXT_BYTES) -> Text:
@@ -59,16 +60,16 @@ def row_texts(piece: Slice, fields: Fields, progress: Progress) -> Iterator[Text
 
 
 def file_text(piece: Slice, progress: Progress, decode: Callable[[bytes], str] = bytes.decode) -> Text | Damage:
-    """Read a text file as one document, with `\\n` for line ends. Part of a document is never passed off as all of it."""
-    blocks, size = [], 0
+    """Read a text file as one document, with Unix line ends. What is left of a cut-off file is not used."""
+    given = bytearray()
     try:
         for block in text_blocks(piece, progress):
-            blocks.append(block)
-            if (size := size + len(block)) > MAX_TEXT_BYTES:
-                return too_large(0, None, b"".join(blocks))
+            given += block
+            if len(given) > MAX_TEXT_BYTES:
+                return too_large(0, None, bytes(given))
     except DamagedStream as error:
         return error.damage
-    content = b"".join(blocks).replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+    content = bytes(given).replace(b"\r\n", b"\n").replace(b"\r", b"\n")
     if len(_CONTROL.findall(head := content[:1024])) > 16 + len(head) // 10:
         return Damage(shown_path(piece.file), 0, "it holds binary data, not text")
     return _decoded(piece.file, 0, None, content, decode)

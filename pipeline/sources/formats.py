@@ -31,7 +31,7 @@ _FOREIGN = [
             "a spreadsheet or an office document",
             _EXPORT,
         ),
-        (rb"PK\x03\x04|7z\xbc\xaf|Rar!\x1a|.{257}ustar[\0 ]", "an archive of files", _UNPACK),
+        (rb"PK\x03\x04|7z\xbc\xaf|Rar!\x1a|.{257}ustar(?:\0|  \0)", "an archive of files", _UNPACK),
         (rb"\x04\x22\x4d\x18|\x1f\x8b|\x28\xb5\x2f\xfd", "compressed with LZ4, or compressed twice", _UNPACK),
         (rb"ARROW1\0|\xff\xff\xff\xff|SQLite format 3\0", "an Arrow or SQLite file", "Save it as Parquet."),
         (rb"\x89PNG|\xff\xd8\xff|GIF8[79]a", "an image", "Narrow the path with a glob such as `*.txt`."),
@@ -64,10 +64,12 @@ def format_of(file: InputFile, head: bytes | None = None) -> Format:
         return "mediawiki"
     if suffix in (".csv", ".tsv", ".tab"):
         return "csv"
-    if _JSON_LINE.match(head):
-        # An object that opens on the first line may still go on over the next ones.
-        first, newline, _ = head.lstrip().partition(b"\n")
-        return "json" if suffix == ".json" and newline and not first.rstrip().endswith(b"}") else "jsonl"
+    first, _, rest = head.lstrip().partition(b"\n")
+    is_closed = first.rstrip().endswith(b"}")
+    if suffix in (".txt", ".md"):
+        return "jsonl" if is_closed and _JSON_LINE.match(head) and _JSON_LINE.match(rest.strip() or head) else "text"
+    if _JSON_LINE.match(head):  # an object that opens on the first line may still go on over the next ones
+        return "json" if suffix == ".json" and rest and not is_closed and not rest.startswith(b"{") else "jsonl"
     if _JSON_VALUES.match(head) or (suffix in _JSON_SUFFIXES and re.match(rb"\s*\[", head)):
         return "json"
     return "jsonl" if suffix in _JSON_SUFFIXES else "text"

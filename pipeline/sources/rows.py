@@ -17,7 +17,9 @@ from webtext.pipeline.sources.csv_rows import csv_rows
 from webtext.pipeline.sources.formats import format_of
 from webtext.pipeline.sources.slices import Slice, open_input, shown_path
 from webtext.pipeline.sources.streams import (
+    BLOCK_BYTES,
     MAX_LINE_BYTES,
+    Chunk,
     DamagedStream,
     Progress,
     compression_of,
@@ -35,6 +37,7 @@ Row = tuple[int, dict[str, Any]]  # the offset, and the values by field
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _BETWEEN_VALUES = re.compile(r"[ \t\r\n,\[\]]*")
 _BATCH_BYTES = 4 << 20
+_BATCH_ROWS = 256  # repeated values are far larger than a row group's stated size
 
 
 def can_split(file: InputFile) -> bool:
@@ -52,7 +55,7 @@ def read_rows(piece: Slice, fields: Sequence[str] = (), progress: Progress = no_
     found = format_of(piece.file)
     if found == "mediawiki":
         raise UsageError(f"{shown_path(piece.file)} is a MediaWiki dump, for `kind: wikipedia`.")
-    reader = {"jsonl": _json_lines, "json": _json_values, "parquet": _parquet_rows, "csv": csv_rows, "text": _lines}
+    reader = {"jsonl": _json_lines, "json": _json_values, "parquet": _parquet_rows, "csv": csv_rows, "text": text_rows}
     return reader[found](piece, tuple(fields), progress)
 
 
@@ -78,7 +81,7 @@ def _outer_names(fields: Sequence[str]) -> set[str]:
 
 
 @cache
-def _decoder(fields: tuple[str, ...]) -> Callable[[bytes], dict[str, Any]]:
+def _decoder(fields: tuple[str, ...]) -> Callable[[bytes], Any]:
     """msgspec skips the keys that a TypedDict lacks without building their values."""
     wanted: Any = TypedDict("wanted", dict.fromkeys(_outer_names(fields), Any), total=False)  # type: ignore[misc]
     return msgspec.json.Decoder(wanted if fields else dict).decode
@@ -94,7 +97,7 @@ def _parse_slowly(path: str, offset: int, record: bytes) -> Row | Damage:
     except UnicodeDecodeError as error:
         return Damage(path, offset, not_utf8(error))
     except ValueError as error:
-        return Damage(path, offset, f"a row is not valid JSON: {error}")
+        return Damage(path, offset, f"a row is not valid JSON: {getattr(error, 'msg', error)}")
     except RecursionError:
         return Damage(path, offset, "a row's JSON is nested too deeply")
 
@@ -108,19 +111,20 @@ def _without_surrogates(value: Any) -> Any:
 
 
 def _json_lines(piece: Slice, fields: tuple[str, ...], progress: Progress) -> Iterator[Row | Damage]:
-    decode = _decoder(fields)
     for chunk in line_chunks(piece, progress):
-        if isinstance(chunk, Damage):
-            yield chunk
-            continue
-        for offset, line in numbered_lines(chunk):
-            try:
-                values = decode(line)
-            except (ValueError, RecursionError):
-                if not line.isspace():
-                    yield _parse_slowly(shown_path(piece.file), offset, line)
-            else:
-                yield offset, values
+        yield from [chunk] if isinstance(chunk, Damage) else json_rows(shown_path(piece.file), chunk, fields)
+
+
+def json_rows(path: str, chunk: Chunk, fields: tuple[str, ...]) -> Iterator[Row | Damage]:
+    decode = _decoder(fields)
+    for offset, line in numbered_lines(chunk):
+        try:
+            values = decode(line)
+        except (ValueError, RecursionError):
+            if not line.isspace():
+                yield _parse_slowly(path, offset, line)
+        else:
+            yield offset, values
 
 
 def _json_values(piece: Slice, fields: tuple[str, ...], progress: Progress) -> Iterator[Row | Damage]:
@@ -136,7 +140,7 @@ def _json_values(piece: Slice, fields: tuple[str, ...], progress: Progress) -> I
         start += len(between)
         open_arrays += between.count("[") - between.count("]")
         try:
-            _, end = scan(window, start)
+            end = scan(window, start)[1]
         except (ValueError, RecursionError) as error:
             if ended or len(window) - start > MAX_LINE_BYTES:
                 if not damage and (start < len(window) or open_arrays):
@@ -153,17 +157,20 @@ def _json_values(piece: Slice, fields: tuple[str, ...], progress: Progress) -> I
             except (StopIteration, DamagedStream) as stop:
                 ended, damage = True, getattr(stop, "damage", None)
             window, passed, start = "".join(more), passed + start, 0
+            more.clear()
             continue
         record = window[start:end].encode("latin-1")
         try:
             row: Row | Damage = passed + start, decode(record)
         except (ValueError, RecursionError):
             row = _parse_slowly(path, passed + start, record)
-        yield row
         start = end
+        if len(record) > BLOCK_BYTES:
+            window, passed, start, record = window[end:], passed + end, 0, b""
+        yield row
 
 
-def _lines(piece: Slice, fields: tuple[str, ...], progress: Progress) -> Iterator[Row | Damage]:
+def text_rows(piece: Slice, fields: tuple[str, ...], progress: Progress) -> Iterator[Row | Damage]:
     for chunk in line_chunks(piece, progress):
         if isinstance(chunk, Damage):
             yield chunk
@@ -196,7 +203,7 @@ def _parquet_rows(piece: Slice, fields: tuple[str, ...], progress: Progress) -> 
             if not group.num_rows or not piece.start <= group.column(0).data_page_offset < piece.end:
                 continue
             size = sum(group.column(column).total_compressed_size for column in range(group.num_columns))
-            batch_rows = min(max(1, _BATCH_BYTES * group.num_rows // (group.total_byte_size + 1)), 2048)
+            batch_rows = min(max(1, _BATCH_BYTES * group.num_rows // (group.total_byte_size + 1)), _BATCH_ROWS)
             try:
                 for batch in table.iter_batches(batch_rows, [number], columns, use_threads=False):
                     yield from _batch_rows(path, row, batch)

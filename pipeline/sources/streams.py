@@ -25,15 +25,16 @@ Progress = Callable[[int], object]
 
 BLOCK_BYTES = 1 << 20
 MAX_LINE_BYTES = 160 << 20  # JSON's \u escapes can triple a 50 MB book
-MAX_EXPANSION = 200  # text shrinks about 4-fold, and the most repetitive dumps about 40-fold
+MAX_EXPANSION = 200  # far above real text, and below gzip's ceiling of about 1,000
 FREE_EXPANSION_BYTES = 512 << 20
+_LINE_COST = 200  # in bytes: a bomb of very short lines would otherwise keep its reader busy for many minutes
 
 _MAGIC = re.compile(
     rb"(?P<gzip>\x1f\x8b)|(?P<bzip2>BZh[1-9](?:1AY&SY|\x17rE8P\x90))|(?P<xz>\xfd7zXZ\0)"
     rb"|(?P<zstd>\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18)"
 )
 _WARC_DICTIONARY = b"\x5d\x2a\x4d\x18"  # the skippable frame that may open a .warc.zst
-_CORRUPT = (OSError, EOFError, lzma.LZMAError, zstd.ZstdError, igzip_lib.IsalError)
+_CORRUPT: tuple[Any, ...] = (OSError, EOFError, lzma.LZMAError, zstd.ZstdError, igzip_lib.IsalError)
 UTF16_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 
 
@@ -185,7 +186,7 @@ def _decompress(piece: Slice, compression: str, blocks: Iterator[bytes], block_b
     The libraries' own file classes lose what they hold when they fail, take a corrupt second member for the end, and
     raise the same OSError for bad data as for a failed transfer.
     """
-    consumed = produced = member = 0
+    consumed = produced = excess = member = 0
     decoder: Any = None
     opening = b""  # of a .warc.zst, until its dictionary is complete
     dictionary = None
@@ -210,7 +211,9 @@ def _decompress(piece: Slice, compression: str, blocks: Iterator[bytes], block_b
                     dictionary, opening = _warc_dictionary(opening) if opening else dictionary, b""
             except _CORRUPT as error:
                 raise damage(f"is corrupt ({error})") from error
-            if produced > FREE_EXPANSION_BYTES + MAX_EXPANSION * consumed:
+            if produced > MAX_EXPANSION * consumed:
+                excess += len(block) + _LINE_COST * block.count(b"\n")
+            if excess > FREE_EXPANSION_BYTES:
                 raise damage(f"expands over {MAX_EXPANSION}-fold, like a decompression bomb,")
             if block:
                 produced += len(block)

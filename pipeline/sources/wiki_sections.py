@@ -1,4 +1,4 @@
-"""The line structure of wikitext: headings, paragraphs, lists and tables, and the sections that only point elsewhere."""
+"""The line structure of wikitext: headings, paragraphs, lists and tables, and the appendices after them."""
 
 import re
 from dataclasses import dataclass, field
@@ -13,8 +13,9 @@ _APPENDIX_TITLES = """
     siehe auch, weblinks, einzelnachweise, literatur, anmerkungen, quellen, fußnoten,
     voir aussi, notes et références, références, liens externes, articles connexes, bibliographie, annexes,
     véase también, referencias, enlaces externos, bibliografía, notas, ver também, referências, ligações externas,
-    voci correlate, note, collegamenti esterni, altri progetti, bibliografia, vegeu també, referències, enllaços externs,
-    zie ook, externe links, externe link, bronnen, referenties, se även, referenser, källor, externa länkar,
+    voci correlate, note, collegamenti esterni, altri progetti, bibliografia, vegeu també, referències,
+    enllaços externs, zie ook, externe links, externe link, bronnen, referenties, se även, referenser, källor,
+    externa länkar,
     se også, referanser, referencer, eksterne lenker, eksterne henvisninger, katso myös, lähteet, aiheesta muualla,
     zobacz też, przypisy, linki zewnętrzne, odkazy, externí odkazy, související články, jegyzetek, források,
     további információk, vezi și, legături externe, ayrıca bakınız, kaynakça, dış bağlantılar,
@@ -35,6 +36,7 @@ _HOLES = [
     (re.compile(pattern), replacement)
     for pattern, replacement in (
         (r"  +", " "),
+        (r"^ ?[.,;] (?!\.)", ""),
         (r"([(（]) ?(?:(?:[,;:，；、]|or(?= ?[,;)])) ?)++|([(（]) ", r"\1\2"),
         (r"([,;])(?: ?[,;])+", r"\1"),
         (r"[ ,;][ ,;]?\)", ")"),
@@ -42,7 +44,7 @@ _HOLES = [
         (r" ([,.])(?![\w.])(?! \.)", r"\1"),
     )
 ]
-_MAY_HAVE_HOLE = re.compile(r"[ (（,;][ ,;:.)），；、](?<![,;] )|[,;] [ ,;.)]")
+_MAY_HAVE_HOLE = re.compile(r"[ (（,;][ ,;:.)），；、](?<![,;] )|\(or")
 
 
 @dataclass
@@ -53,7 +55,7 @@ class _Section:
 
 
 def article_text(text: str) -> str:
-    """Lay out wikitext whose inline markup is gone. Tables are left out, and so are headings with nothing under them."""
+    """Lay out wikitext whose inline markup is gone, leaving out tables and headings with nothing under them."""
     blocks: list[str] = []
     headings: list[_Section] = []  # those that wait for some content
     for section in _without_appendices(_sections(text)):
@@ -76,6 +78,7 @@ def _sections(text: str) -> list[_Section]:
             sections.append(_Section(level, _tidy(line.strip("="))))
         elif line.lstrip(": ").startswith("{|"):
             tables += not line.endswith("|}")
+            sections[-1].lines.append((False, ""))
         elif tables:
             tables -= line.startswith("|}") or line.endswith("|}")
         elif first in ("|", "!") or line.startswith("----"):  # rows of a table that a template opens
@@ -129,7 +132,7 @@ def _tidy(line: str) -> str:
     line = line.replace(LINK, "").replace(EXTERNAL, "").replace("&nbsp;", " ").replace("\t", " ")
     if "&#10;" in line:
         line = "&#10;".join([part.strip() for part in line.split("&#10;")]).removeprefix("&#10;").removesuffix("&#10;")
-    if _MAY_HAVE_HOLE.search(line):
+    if line.startswith((". ", ", ", "; ")) or _MAY_HAVE_HOLE.search(line):
         for pattern, replacement in _HOLES:
             line = pattern.sub(replacement, line)
     return line.strip()

@@ -8,10 +8,10 @@ Arguments = dict[str, str]  # unnamed ones are "1", "2"...
 
 _NAMES = {
     # The text is the first argument.
-    "{1}": """nowrap, nobr, nobreak, small, smaller, big, larger, em, strong, var, mvar, math, code, mono, kbd, samp, sc,
-        smallcaps, small caps, abbr, tooltip, vanchor, visible anchor, ipa, ipalink, ipa link, ipaslink, nq, nastaliq,
-        unicode, polytonic, iast, noitalic, not a typo, typo, proper name, sic, sub, flag, flagcountry, flagu,
-        railgauge, track gauge, nts, fmt, center, linktext, citation needed span, 仮リンク, link-en, le, lien, нп5,
+    "{1}": """nowrap, nobr, nobreak, small, smaller, big, larger, em, strong, var, mvar, math, code, mono, kbd, samp,
+        sc, smallcaps, small caps, abbr, tooltip, vanchor, visible anchor, ipa, ipalink, ipa link, ipaslink, nq,
+        nastaliq, unicode, polytonic, iast, noitalic, not a typo, typo, proper name, sic, sub, flag, flagcountry, flagu,
+        railgauge, track gauge, nts, fmt, center, linktext, citation needed span, 仮リンク, link-en, le, нп5,
         iw, siglo, formatnum, keypress, key press, harvtxt, u, strikethrough, plainlist, flatlist""",
     "{2}": "lang, langx, rtl-lang, langue, script, color, colour, resize, wikt-lang",
     "<sup>{1}</sup>": "sup",
@@ -27,7 +27,7 @@ _NAMES = {
     "₹{1}": "inr",
     "{1} {2}": "sortname",
     "{1} {2}:{3}": "bibleref",
-    "{1} {2} ({3})": "oldstyledate",
+    "{1} (O.S. {3}) {2}": "oldstyledate",
     "ISBN {1}": "isbn",
     "OCLC {1}": "oclc",
     "US patent {1}": "us patent",
@@ -38,7 +38,7 @@ _NAMES = {
     "&#124;": "!, pipe",
     "&#61;": "=",
     "–": "ndash, en dash, endash",
-    "—": "mdash, em dash, emdash",
+    "—": "mdash, mdashb, em dash, emdash",
     " – ": "snd, snds, spnd, spaced ndash, spaced en dash, dash",
     " · ": "·, dot, middot, •, bull",
     " ": "nbsp, sp, space, spaces, thinsp",
@@ -49,7 +49,6 @@ _NAMES = {
     "×": "times",
     "⇌": "eqm",
     "1er": "1er",
-    "e": "e",
 }
 _PATTERNS = {name.strip(): pattern for pattern, names in _NAMES.items() for name in names.split(",")}
 _PLACE = re.compile(r"\{(\d)}")
@@ -61,13 +60,11 @@ _MUSIC = {"flat": "♭", "b": "♭", "sharp": "♯", "#": "♯", "natural": "♮
 _RANGES = {"-": "–", "–": "–", "x": " × ", "×": " × ", "+/-": " ± ", "±": " ± ", ",": ", "} | {
     word + short: f" {word} " for word in ("to", "and", "or", "by") for short in ("", "(-)")
 }
-_UNITS = {
-    **{"C": "°C", "F": "°F", "C-change": "°C", "F-change": "°F", "kmh": "km/h", "kn": "knots", "acre": "acres"},
-    **{"sqmi": "sq mi", "sqft": "sq ft", "sqkm": "km²", "cuft": "cu ft", "cumi": "cu mi", "mi2": "sq mi"},
-    **{"LT": "long tons", "ST": "short tons", "oilbbl": "barrels", "USgal": "US gallons", "impgal": "imperial gallons"},
-    **{"PD/km2": "per km²", "PD/sqkm": "per km²", "PD/sqmi": "per sq mi", "Moilbbl": "million barrels"},
-    **{"Goilbbl": "billion barrels", "Tcuft": "trillion cu ft", "oilbbl/d": "barrels per day"},
-}
+_UNIT_NAMES = """C=°C, F=°F, C-change=°C, F-change=°F, kmh=km/h, kn=knots, acre=acres, sqmi=sq mi, mi2=sq mi,
+    sqft=sq ft, sqkm=km², cuft=cu ft, cumi=cu mi, LT=long tons, ST=short tons, USgal=US gallons,
+    impgal=imperial gallons, PD/km2=per km², PD/sqkm=per km², PD/sqmi=per sq mi, oilbbl=barrels,
+    oilbbl/d=barrels per day, Moilbbl=million barrels, Goilbbl=billion barrels, Tcuft=trillion cu ft"""
+_UNITS = dict(pair.strip().split("=") for pair in _UNIT_NAMES.split(","))
 _MULTIPLES = {"e3": "thousand ", "e6": "million ", "e9": "billion ", "e12": "trillion "}
 _NUMBER = re.compile(r"[-−+]?[\d.,]*\d[\d+/e]*")
 
@@ -199,6 +196,8 @@ _RULES: dict[str, Callable[[Arguments], str]] = {
         "hlist,ubl,unbulleted list": lambda arguments: ", ".join(_unnamed(arguments)),
         "ordered list,bulleted list": lambda arguments: "".join(f"\n* {item}" for item in _unnamed(arguments)) + "\n",
         "ship": lambda arguments: " ".join(_unnamed(arguments)[:2]),
+        "lien": lambda arguments: next(filter(None, map(arguments.get, ("texte", "fr", "1", "trad"))), ""),
+        "e": lambda arguments: f"×10<sup>{arguments['1']}</sup>" if "1" in arguments else "e",
         "music": lambda arguments: _MUSIC.get(arguments.get("1", ""), ""),
     }.items()
     for name in names.split(",")

@@ -9,6 +9,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import partial
 from itertools import pairwise
 from urllib.parse import quote
 from xml.etree import ElementTree
@@ -48,7 +49,11 @@ class _Site:
         base = re.search(r"<base>([^<]*?(?:/wiki/|title=)|[^<]*/)[^<]*</base>", header)
         language = re.search(r'xml:lang="([\w-]+)"', header)
         self._base = html.unescape(base[1]) if base else language and f"https://{language[1]}.wikipedia.org/wiki/"
-        self.hidden_links = frozenset(self.namespaces[key].casefold() for key in (6, 14) if key in self.namespaces)
+        self._hidden_links = frozenset(self.namespaces[key].casefold() for key in (6, 14) if key in self.namespaces)
+
+    def article(self, title: str, wikitext: str) -> str:
+        body = plain_text(wikitext, title, self._hidden_links)
+        return body and f"{title}\n\n{body}"
 
     def url(self, title: str) -> str | None:
         return self._base and self._base + quote(title.replace(" ", "_"), safe=";@$!*(),/~:")
@@ -90,8 +95,7 @@ def read_articles(piece: Slice, counts: Counter[str], progress: Progress) -> Ite
             if len(raw) > MAX_WIKITEXT_BYTES:
                 yield too_large(offset, url, raw, MAX_WIKITEXT_BYTES)
             else:
-                body = plain_text(wikitext, title_text, site.hidden_links)
-                yield Text(offset, url, raw, body and f"{title_text}\n\n{body}")
+                yield Text(offset, url, raw, wikitext, clean=partial(site.article, title_text))
 
 
 def _is_bzip2(file: InputFile) -> bool:
@@ -108,7 +112,7 @@ def _is_multistream(file: InputFile) -> bool:
 
 
 def _next_stream(file: InputFile, position: int, limit: int, progress: Progress = no_progress) -> int:
-    """Return where the first bzip2 stream at or after `position` begins, or `limit`. Ten bytes never match by chance."""
+    """Return where the first bzip2 stream from `position` on begins, or `limit`. Ten bytes do not match by chance."""
     with open_input(file) as raw:
         while position < limit:
             raw.seek(position)
@@ -135,7 +139,8 @@ def _pages(piece: Slice, progress: Progress) -> Iterator[tuple[int, bytes] | Dam
             if not bzip2 or error.member is None:
                 yield error.damage
                 return
-            yield Damage(error.damage.path, error.member, error.damage.problem)
+            if error.member < end:  # a later stream is another slice's to report
+                yield Damage(error.damage.path, error.member, error.damage.problem)
             start = _next_stream(file, error.member + 1, end, progress)
 
 

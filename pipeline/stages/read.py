@@ -20,7 +20,7 @@ from webtext.pipeline.sources.streams import read_head
 from webtext.pipeline.sources.wikipedia import plan_dump, read_articles
 from webtext.storage import InputFile
 
-_SOURCES = ("streams", "formats", "*rows", "documents", "books", "wiki*")
+_SOURCES = ("slices", "streams", "formats", "*rows", "documents", "books", "wiki*")
 READ = Stage(
     "read",
     ("pipeline/stages/read.py", *(f"pipeline/sources/{name}.py" for name in _SOURCES)),
@@ -99,7 +99,6 @@ def _read(
 ) -> list[Part]:
     writer = PartWriter(job, name)
     for piece in slices:
-        job.progress(0, record_name(piece.file, piece.start))
         damaged = 0
         for record in _records(job, writer, _format(name, kind, piece.file), kind, fields, piece):
             if isinstance(record, Damage):
@@ -110,10 +109,11 @@ def _read(
                 writer.drop(record.url, record.content, "skipped", "it is on the recipe's `skip` list")
             elif record.refusal:
                 writer.drop(record.url, record.content, *record.refusal)
+            elif clean := clean_book if kind == "books" else record.clean:
+                job.progress(0, record_name(piece.file, record.offset))
+                _add(writer, record, clean(record.text))
             else:
-                if kind == "books":
-                    job.progress(0, record_name(piece.file, record.offset))
-                _add(writer, record, clean_book(record.text) if kind == "books" else record.text)
+                _add(writer, record, record.text)
         if damaged > LISTED_DAMAGE:
             problem = f"{damaged - LISTED_DAMAGE:,} more records are damaged. The last: {last_damage.problem}"
             writer.damaged.append(Damage(last_damage.path, last_damage.offset, problem))

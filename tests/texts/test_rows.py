@@ -56,6 +56,8 @@ FORMS = {
     "tabs.tsv": as_csv(delimiter="\t"),
     "semicolons.csv": "\ufeffsep=;\r\n" + as_csv(delimiter=";"),
     "titled.csv": "Export of text in May\n,\n\n" + as_csv((" Text", "URL")) + ",\n",
+    "padded.csv": as_csv(quoting=csv.QUOTE_ALL).replace('","', '", "'),
+    "rows.txt": JSON_LINES,
     "mac.csv": as_csv(lineterminator="\r", quoting=csv.QUOTE_ALL),
 }
 
@@ -101,12 +103,18 @@ def test_an_array_streams_across_blocks(read):
 
 
 @pytest.mark.parametrize(
-    ("line", "problem"), [(b'"open,2', "quotes"), (b"a, b,2", "has 3 cells"), (b"caf\xe9,2", "not UTF-8")]
+    ("line", "problem"),
+    [(b'"open,2', "quotes"), (b"a, b,2", "has 3 cells"), (b"half", "has 1 cells"), (b"caf\xe9,2", "not UTF-8")],
 )
 def test_a_bad_csv_row_costs_that_row(read, line, problem):
     rows, (damage,) = read("a.csv", b"text,n\na,1\n" + line + b'\nb,3\n"c",4\n')
     assert ([row["text"] for row in rows], damage.offset) == (["a", "b", "c"], 11)
     assert problem in damage.problem
+
+
+def test_quotes_that_never_close_are_not_read_again_and_again(read):
+    rows, damaged = read("a.csv", "text,n\n" + 'x","y\n' * 20_000)
+    assert (rows, [each.problem.rpartition(" ")[2] for each in damaged]) == ([], ["1", "19999"])
 
 
 def test_a_tsv_file_need_not_quote(read):
