@@ -1,4 +1,4 @@
-"""Estimates how much of a text is Wikipedia's, from a sample of 8-grams that their own hashes pick."""
+"""Estimates how much of a text is Wikipedia's, from a sample of n-grams that their own hashes pick."""
 
 import numpy as np
 import pyarrow as pa
@@ -9,9 +9,9 @@ from webtext.filters.contamination import look_up
 from webtext.filters.words import Bounds, Words, ngram_hashes, split_words
 from webtext.hashing import Hashes
 
-GRAM_WORDS = 8
-GRAM_CHARACTERS = 20  # in scripts without spaces, where a run of eight is an everyday phrase
-MAX_SPACING = 8  # which makes 3 GB of English Wikipedia's 3 billion n-grams
+GRAM_WORDS = 7
+GRAM_CHARACTERS = 20  # in scripts without spaces, where a run of seven is an everyday phrase
+MAX_SPACING = 4  # 6 GB for English Wikipedia's 3 billion n-grams; at 8, lightly edited copies of 200 words slip through
 
 _UNSAMPLED_BYTES = 256 << 20
 

@@ -100,8 +100,8 @@ def _rows(benchmark: BenchmarkFiles, file: InputFile, fields: tuple[str, ...]) -
 def _any_columns(file: InputFile) -> Iterator[Row | Damage]:
     """Read a CSV file that, like MMLU's, may have no header. In doubt a row is an example, which cannot leak."""
     csv.field_size_limit(MAX_LINE_BYTES)
-    separator = _find_header(read_head(file).decode(errors="replace"), shown_path(file), ()).separator
-    rows = _records(shown_path(file), line_chunks(whole(file)), separator, 0)
+    dialect = _find_header(read_head(file).decode(errors="replace"), shown_path(file), ())
+    rows = _records(shown_path(file), line_chunks(whole(file)), dialect._replace(row=-1))
     head = list(islice(rows, _SAMPLE_ROWS))
     cells = [[] if isinstance(row, Damage) else row[1] for row in head]
     widths = [sum(map(bool, each)) for each in cells]

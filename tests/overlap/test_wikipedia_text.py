@@ -77,7 +77,7 @@ def test_an_exclusion_that_cannot_work_is_refused(tmp_path, articles, web, path,
 
 def test_an_unsampled_share_is_exact():
     two_runs = f"{words(('article', 0), 30)} {words(4, 50)} {words(('article', 1), 20)}"
-    texts = ["", ARTICLES[2], QUOTING, two_runs, words(("article", 0), 7)]
+    texts = ["", ARTICLES[2], QUOTING, two_runs, words(("article", 0), 6)]
     assert shares(texts, ARTICLES).tolist() == [0, 1, 0.25, 0.5, 0]
 
 
