@@ -12,7 +12,8 @@ from webtext.filters.strings import matching, replace_rows
 
 # A number in brackets counts only after punctuation, which leaves `items[0]` and `x = [1]` alone.
 _CITATIONS = r"([.,;!?”。])(?:\[\d{1,3}\])+|\[edit\]|\[citation needed\]"
-_SENTENCE_BREAK = rf"[{SENTENCE_MARKS}][{CLOSING_MARKS}]*\s|[。！？]+[^。！？{CLOSING_MARKS}\s]"
+# Arabic joins whole sentences with its comma, and Chinese leaves no space between them.
+_SENTENCE_BREAK = rf"[{SENTENCE_MARKS}،][{CLOSING_MARKS}]*[\s\pZ]|[。！？]+[^。！？{CLOSING_MARKS}\s]"
 
 
 def without_citations(texts: pa.Array) -> pa.Array:

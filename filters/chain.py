@@ -32,7 +32,8 @@ class _Batch:
 
     @property
     def texts(self) -> pa.Array:
-        return self.documents["text"].combine_chunks()
+        column = self.documents["text"]
+        return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()  # which always copies
 
     def set(self, column: str, values: object) -> None:
         self.documents = with_column(self.documents, column, values)

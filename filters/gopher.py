@@ -32,6 +32,7 @@ def gopher_rejections(lines: Lines, languages: list[str], settings: Gopher) -> R
     every = np.ones(len(lines.document))
     size = np.maximum(lines.total(lines.sizes + 1) - 1, 1)
     grams = repeated_bytes(lines.split, word_bounds, np.where(is_unspaced, _UNSPACED_GRAM_SPAN, 1)) / size
+    grams = np.minimum(grams, 1)  # copies can overlap, and a limit of 1 must turn a rule off
     in_repeated_paragraph = _in_repeated_paragraph(lines)
     measures = {
         "min_words": words,
@@ -57,8 +58,8 @@ def gopher_rejections(lines: Lines, languages: list[str], settings: Gopher) -> R
 def _in_repeated_paragraph(lines: Lines) -> Flags:
     firsts, paragraph = np.flatnonzero(lines.opens_paragraph), np.cumsum(lines.opens_paragraph) - 1
     place = (np.arange(len(paragraph)) - firsts[paragraph]).astype(np.uint64)
-    identities = np.add.reduceat(redraw(lines.identities << np.uint64(32) | place), firsts)
-    return seen_before(identities, lines.document[firsts])[paragraph]
+    hashes = np.add.reduceat(redraw(lines.hashes + place), firsts)
+    return seen_before(hashes, lines.document[firsts])[paragraph]
 
 
 @cache

@@ -12,9 +12,10 @@ from webtext.filters.characters import UNSPACED
 from webtext.filters.rejections import Flags, Values, ratio
 from webtext.filters.strings import from_utf8, matching, to_flags
 from webtext.filters.words import Bounds, Bytes, split_words, utf8_of
+from webtext.hashing import Hashes
 from webtext.jit import kernel
 
-MAX_LINES = 4_000_000  # of one document; each takes about 100 bytes here
+MAX_LINES = 2_000_000  # of one document; each takes about 150 bytes here
 
 SENTENCE_MARKS = ".!?…。．｡！？؟۔।॥։።፧။។៕།༎᠃᙮"
 CLOSING_MARKS = "\"'”’“«»)）」』"
@@ -43,11 +44,12 @@ class Lines:
         self.opens_paragraph = (np.diff(self._solid, prepend=-2) > 1) | (np.diff(self.document, prepend=-1) > 0)
         self.indented = np.isin(data[edges[self._solid]], list(b" \t"))
         self.texts = trimmed.take(self._solid)
+        del trimmed  # a copy of what may be a very large text
         self.sizes = pc.binary_length(self.texts).to_numpy()
         self.lengths = pc.utf8_length(self.texts).to_numpy()
 
         self.split = split_words(self.texts)
-        counts = _count_words(*utf8_of(self.texts), self.split.bounds, self.split.kinds, _CLASSES)
+        self.hashes, counts = _scan(*utf8_of(self.texts), self.split.bounds, self.split.kinds, _CLASSES)
         self.unspaced, self.words, self.lettered_words, self.markup, self.word_characters, self.longest_word = counts
         # The rules were made for words between spaces. In scripts without them, a word has about two characters.
         self.words += self.unspaced // 2
@@ -86,33 +88,34 @@ class Lines:
         return self.end_with(f"[{SENTENCE_MARKS}][ \u00a0{CLOSING_MARKS}]*")
 
     @cached_property
-    def identities(self) -> NDArray[np.uint64]:
-        """Numbers that are equal for equal lines."""
-        return cast(NDArray[np.uint64], self.texts.dictionary_encode().indices.to_numpy().astype(np.uint64))
-
-    @cached_property
     def repeated(self) -> Flags:
-        return seen_before(self.identities, self.document)
+        return seen_before(self.hashes, self.document)
 
 
-def seen_before(identities: NDArray[np.uint64], document: Bounds) -> Flags:
+def seen_before(hashes: Hashes, document: Bounds) -> Flags:
     """Mark the items that are equal to an earlier one of their document."""
-    order = np.argsort(identities, kind="stable")
+    order = np.argsort(hashes, kind="stable")
     seen = np.zeros(len(order), np.bool_)
-    seen[order[1:]] = (np.diff(identities[order]) == 0) & (np.diff(document[order]) == 0)
+    seen[order[1:]] = (np.diff(hashes[order]) == 0) & (np.diff(document[order]) == 0)
     return seen
 
 
 @kernel
-def _count_words(data: Bytes, edges: Bounds, bounds: Bounds, kinds: Bytes, classes: Bytes) -> NDArray[np.int32]:
-    """Count what stands between the spaces of each line. It has no branches, since word ends cannot be predicted."""
+def _scan(data: Bytes, edges: Bounds, bounds: Bounds, kinds: Bytes, classes: Bytes) -> tuple[Hashes, NDArray[np.int32]]:
+    """Hash each line, and count what stands between its spaces. Bit operations avoid a branch at each word's end."""
+    hashes = np.empty(len(edges) - 1, np.uint64)
     counts = np.empty((6, len(edges) - 1), np.int32)
     for line in range(len(edges) - 1):
         unspaced = words = lettered = markup = characters = longest = length = has_letter = is_markup = 0
         for kind in kinds[bounds[line] : bounds[line + 1]]:
             unspaced += kind == UNSPACED
-        for byte in data[edges[line] : edges[line + 1]]:
+        text = data[edges[line] : edges[line + 1]]
+        value = np.uint64(len(text))
+        for at, byte in enumerate(text):
+            value = (value ^ np.uint64(byte)) * np.uint64(0x9E3779B97F4A7C15)
             inside = int(byte > 32)
+            if byte == 0xC2 and text[at + 1] == 0xA0:  # a no-break space
+                inside = 0
             step = inside & (byte & 0xC0 != 0x80)
             opens = step & (length == 0)
             words += opens
@@ -123,6 +126,7 @@ def _count_words(data: Bytes, edges: Bounds, bounds: Bounds, kinds: Bytes, class
             length = (length + step) & -inside
             characters += step
             longest = max(longest, length)
+        hashes[line] = value
         for column, count in enumerate((unspaced, words, lettered, markup + is_markup, characters, longest)):
             counts[column, line] = count
-    return counts
+    return hashes, counts

@@ -6,8 +6,8 @@ from collections.abc import Iterable
 _AGENTS = ("robots", "*", "webtext", "ccbot")  # everyone, this crawler, and Common Crawl's, whose archives it reads
 _AI_REFUSALS = ("noai", "noml")
 _SEARCH_REFUSALS = ("noindex", "none")
-# In `name: value` the name is a bot's, unless it is one of these.
-_VALUED_DIRECTIVES = ("unavailable_after", "max-snippet", "max-image-preview", "max-video-preview")
+# In `name: value` the name is a bot's, unless it starts like one of these or is part of a time.
+_VALUED_DIRECTIVES = ("unavailable_after", "max-")
 _TOKEN = re.compile(r"([\w*-]+)(?:/[\d.]+)?\s*(:?)")
 
 
@@ -33,11 +33,11 @@ def _directives(value: str) -> Iterable[str]:
     """Yield the directives that are addressed to us. A bot's name holds until the next one."""
     binding, is_argument = True, False
     for word, colon in _TOKEN.findall(value.lower()):
-        if colon and word not in _VALUED_DIRECTIVES and not word.isdigit():
+        if colon and not word.startswith(_VALUED_DIRECTIVES) and not word[0].isdigit():
             binding = word in _AGENTS
         elif binding and not is_argument:
             yield word
-        is_argument = word in _VALUED_DIRECTIVES  # `max-image-preview: none` is not `none`
+        is_argument = word.startswith(_VALUED_DIRECTIVES)  # `max-image-preview: none` is not `none`
 
 
 def is_about_search(signal: str) -> bool:

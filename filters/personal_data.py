@@ -14,11 +14,11 @@ _DOT = r"(?:\.| ?[\[(](?i:dot)[\])] ?)"
 # An address is found by its middle and read outwards, a bounded way, which keeps the time linear.
 _DOMAIN = re.compile(
     rf"(?:@|＠|%40|\[(?i:at)\] ?|\((?i:at)\) ?)(?P<label>[{_LETTER}0-9-]{{1,63}}+){_DOT}"
-    rf"(?:[{_LETTER}0-9-]{{1,63}}+{_DOT}){{0,8}}(?P<ending>xn--[a-z0-9-]{{2,59}}|[{_LETTER}]{{2,63}}+)"
+    rf"(?:[{_LETTER}0-9-]{{1,63}}+{_DOT}){{0,8}}(?P<ending>xn--[a-z0-9-]{{2,59}}|[a-zA-Z]{{2,63}}+|[а-я]{{2,63}}+)"
 )
 _MAILBOX_REVERSED = re.compile(rf"\.?[{_LETTER}0-9_%+-]++(?:(?:[.'’]| ?[\])](?i:tod)[\[(] ?)[{_LETTER}0-9_%+-]++)*+")
 _NOT_DOMAINS = re.compile("png|jpe?g|gif|svg|webp|avif|ico|css|js|json|tgz|gz|jar|service|socket|timer")
-_BEFORE_LOGIN = re.compile(r"(?:://(?:[^\s/@]*:)?|\b(?:ssh|scp|sftp)(?: -\w(?: \S+)?)* )\Z")
+_BEFORE_LOGIN = re.compile(r"(?:(?<!mailto)://(?:[^\s/@]*:)?|\b(?:ssh|scp|sftp)(?: -\w(?: \S+)?)* )\Z")
 
 _ADDRESS = re.compile(
     r"\d(?<![A-Za-z0-9].)(?<!\d\..)"
@@ -30,8 +30,11 @@ _VERSION_LABEL = re.compile(
     r"(?i)(?:(?:version|\b(?:ver|v|build|release|rev|revision|firmware|driver|section|chapter|clause))s?\b"
     r"(?: is| number)?[ .:=(\"'>]{0,5}|§ ?|\w[=<>~!]=)\Z"
 )
-_NETWORK_WORD = re.compile(r"(?i)\b(?:ip(?:v4|s)?|addr\w*|dns|\w*host|\w*server|ping|proxy|gateway)\b.{0,12}\Z|://\Z")
+_NETWORK_WORD = re.compile(
+    r"(?i)\b(?:ip(?:v4|s)?|addr\w*|dns|\w*host|\w*server|ping|proxy|gateway)\b[^/\n]{0,12}\Z|://\Z"
+)
 _VERSION_HINT = re.compile(r"(?i:version|releas|upgrad|updat|install|section).*\Z|[A-Z]\w*:? \Z|\w[-/_@]\Z|^[#* -]*\Z")
+_RESOLVERS = ("8.8.8.8", "8.8.4.4", "9.9.9.9")  # often named, and never meant as versions
 _CONTEXT = 128
 
 
@@ -56,7 +59,7 @@ def _mask_emails(text: str, placeholder: str) -> str:
 def _is_code(before: str, mailbox: str, domain: re.Match[str]) -> bool:
     """Tell `logo@2x.png`, `git@host.org:repo`, `pkg@1.0.0-rc.one` and the product `x@w.sum()` from mail."""
     after = domain.string[domain.end() : domain.end() + 2]
-    is_attribute = len(domain["label"]) == 1 or domain["label"] == "self" or after.startswith(("(", "[", "_"))
+    is_attribute = len(mailbox + domain["label"]) <= 3 or domain["label"] == "self" or after.startswith(("(", "[", "_"))
     return bool(
         _NOT_DOMAINS.fullmatch(domain["ending"])
         or re.match(r"@\d+\.\d+\.", domain[0])
@@ -83,4 +86,4 @@ def _is_public(match: re.Match[str]) -> bool:
     numbers = address.packed
     if (max(numbers[:3]) > 20 and any(numbers[1:3])) or _NETWORK_WORD.search(before):
         return True
-    return 0 not in numbers and not _VERSION_HINT.search(before)
+    return match[0] in _RESOLVERS or (0 not in numbers and not _VERSION_HINT.search(before))

@@ -32,7 +32,7 @@ _SUSPECT_URL = "(?i)wikimedia|wikipedia|" + "|".join(f"{_OWN_HOSTS} {_MIRRORS}".
 _TAGLINES = (
     "From Wikipedia, the free encyclopedia",
     "From Simple English Wikipedia, the free encyclopedia",
-    "aus Wikipedia, der freien Enzyklopädie",
+    "[Aa]us Wikipedia, der freien Enzyklopädie",
     "De Wikipedia, la enciclopedia libre",
     "Un article de Wikipédia, l'encyclopédie libre",
     "Da Wikipedia, l'enciclopedia libera",
@@ -45,11 +45,10 @@ _TAGLINES = (
     "維基百科，自由的百科全書",
     "من ويكيبيديا، الموسوعة الحرة",
 )
-# The tagline stands alone, or runs into the skin's next words where line breaks were lost. In a sentence or in
-# quotation marks it is a mention. This syntax means the same to Python and to Arrow.
 _ANY_TAGLINE = "(?:" + "|".join(_TAGLINES).replace(" ", "(?:\\s|\u00a0)+").replace("'", "(?:'|’)") + ")"
-_SKIN_WORDS = r"\s*(?:Jump to|\(Redirected from)"
-_TAGLINE_PATTERN = rf"(?im)^[ \t*_>]*{_ANY_TAGLINE}[ \t\r*_.]*$|{_ANY_TAGLINE}{_SKIN_WORDS}"
+# The tagline is a line or a sentence of its own, or runs into the article where line breaks were lost. Inside a
+# sentence or in quotation marks it is a mention. This syntax means the same to Python and to Arrow.
+_TAGLINE_PATTERN = rf"(?m)^[ \t*_>]*{_ANY_TAGLINE}[ \t\r*_.]*(?:$|[A-Z(])|{_ANY_TAGLINE}(?: *[A-Z]| *\(Redirected)"
 _TAGLINE = re.compile(_TAGLINE_PATTERN.encode())
 _NAMES = [name.encode() for name in ("ikip", "Википедии", "基百科", "ويكيبيديا")]
 

@@ -99,7 +99,6 @@ def filter_table(job: Job, documents: pa.Table, source: str, plan: Plan) -> tupl
     blocklist = Blocklist(job.local_path(plan.blocklist)) if plan.blocklist else None
     with ExitStack() as stack:
         user_filters = [
-            UserFilter(code.function, stack.enter_context(load_function(job, code)), source)
-            for code in plan.user_code
+            UserFilter(code.function, stack.enter_context(load_function(job, code)), source) for code in plan.user_code
         ]
         return chain.apply_filters(documents, filters, plan.languages, blocklist, user_filters, job.progress)
