@@ -137,11 +137,12 @@ def _fit_together(first: Part, second: Part) -> bool:
 class PartWriter:
     """Collects one task's documents and drops, counts each as read, and saves them in parts of bounded size."""
 
-    def __init__(self, job: Job, source: str) -> None:
+    def __init__(self, job: Job, source: str, prefix: str = "") -> None:
         self.counts: Counter[str] = Counter()  # shown in the manifest under the source's `counts`
         self.damaged: list[Damage] = []
         self._job = job
         self._source = source
+        self._prefix = prefix  # keeps apart the files of several writers in one task
         self._parts: list[Part] = []
         self._kept: list[dict[str, Any]] = []
         self._dropped: list[dict[str, Any]] = []
@@ -158,7 +159,7 @@ class PartWriter:
     def close(self) -> list[Part]:
         self._save()
         if self.counts or self.damaged:
-            note = self._job.save_json("findings", Findings(self.damaged, {self._source: dict(self.counts)}))
+            note = self._job.save_json(f"{self._prefix}note", Findings(self.damaged, {self._source: dict(self.counts)}))
             self._parts[-1] = replace(self._parts[-1], notes=(note,))
         return self._parts
 
@@ -170,7 +171,8 @@ class PartWriter:
             self._save()
 
     def _save(self) -> None:
-        part, number = Part(self._source, read=len(self._kept) + len(self._dropped)), len(self._parts)
+        part = Part(self._source, read=len(self._kept) + len(self._dropped))
+        number = f"{self._prefix}{len(self._parts)}"
         part = add_documents(self._job, part, pa.Table.from_pylist(self._kept, DOCUMENTS), f"{number}.documents")
         part = add_dropped(self._job, part, pa.Table.from_pylist(self._dropped, DROPPED), f"{number}.dropped")
         self._parts.append(part)

@@ -62,11 +62,17 @@ class CrawlReader:
     A slice that starts inside a file has to guess where its first record is: `warc_seams.execute_slices` makes sure.
     """
 
-    def __init__(self, piece: Slice, progress: Callable[[int], None] = lambda done: None) -> None:
+    def __init__(
+        self,
+        piece: Slice,
+        progress: Callable[[int], None] = lambda done: None,
+        on_other: Callable[[Record], None] = lambda record: None,  # sees each sound record that is no page
+    ) -> None:
         self.counts: Counter[str] = Counter()
         self.seam = Seam(None, END_OF_FILE)
         self._slice = piece
         self._progress = progress
+        self._on_other = on_other
 
     def __iter__(self) -> Iterator[Page | Damage]:
         damaged = 0
@@ -98,6 +104,7 @@ class CrawlReader:
                     yield page
                 else:
                     self.counts[page] += 1
+                    self._on_other(record)
                     if not advised and (advised := _is_wat(record)):
                         yield Damage(path, record.offset, WAT_ADVICE)
             self._progress(piece.size - done)

@@ -4,7 +4,8 @@ A slice that starts inside a file guesses where its first record is, and a paylo
 slice before it arrives at the true place, so the guess is checked afterwards, and a wrong one is read again.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from typing import TypeVar
 
 import msgspec
 from msgspec.structs import replace
@@ -25,6 +26,9 @@ class Reading(msgspec.Struct, frozen=True):
     seam: Seam  # of its last slice; those of a task that has several are whole files
 
 
+_Reading = TypeVar("_Reading", bound=Reading)
+
+
 def execute_slices(
     run: Run,
     stage: Stage,
@@ -33,8 +37,17 @@ def execute_slices(
     warm_up: Callable[[], object] | None = None,
 ) -> list[Part]:
     """Run a task for each plan, and return the parts of those that read true records."""
+    return [part for reading in true_readings(run, stage, plans, make_task, warm_up).values() for part in reading.parts]
 
-    def execute(wanted: Sequence[Plan]) -> dict[Plan, Reading]:
+
+def true_readings(
+    run: Run,
+    stage: Stage,
+    plans: Sequence[Plan],
+    make_task: Callable[[str, tuple[Slice, ...]], Task[_Reading]],
+    warm_up: Callable[[], object] | None = None,
+) -> dict[Plan, _Reading]:
+    def execute(wanted: Sequence[Plan]) -> dict[Plan, _Reading]:
         sizes = [sum(piece.size for piece in slices) for _, slices in wanted]
         results = run.execute(stage, [make_task(*plan) for plan in wanted], sizes, warm_up=warm_up)
         return dict(zip(wanted, results, strict=True))
@@ -42,10 +55,10 @@ def execute_slices(
     readings = execute(plans)
     while missing := [plan for plan in _chain(plans, readings) if plan not in readings]:
         readings |= execute(missing)
-    return [part for plan in _chain(plans, readings) for part in readings[plan].parts]
+    return {plan: readings[plan] for plan in _chain(plans, readings)}
 
 
-def _chain(plans: Sequence[Plan], readings: dict[Plan, Reading]) -> list[Plan]:
+def _chain(plans: Sequence[Plan], readings: Mapping[Plan, Reading]) -> list[Plan]:
     """Return the plans that join up, with an aligned one in the place of each wrong guess."""
     chain, reached = [], 0
     for plan in plans:
