@@ -1,0 +1,51 @@
+"""The tasks that give each host to one owner, and fetch its links."""
+
+from contextlib import closing
+
+import numpy as np
+import pyarrow as pa
+from xxhash import xxh3_64_intdigest
+
+from webtext.pipeline.engine.work import Bucketed, Job, split_by_bucket
+from webtext.pipeline.fetch.frontier import Frontier
+from webtext.pipeline.fetch.settings import Fetch
+from webtext.pipeline.fetch.store import Recorder
+from webtext.pipeline.fetch.tables import read_rows
+from webtext.urls import parse_url
+
+
+def spread_by_site(job: Job, files: list[Bucketed], buckets: int) -> Bucketed:
+    table = read_rows(job, files)
+    owners = np.array([_owner(site, buckets) for site in _sites(table)], np.int64)
+    return job.save_buckets("rows", buckets, split_by_bucket(owners, table))
+
+
+def download(job: Job, settings: Fetch, hosts: list[str], began: float, answered: bool, attempt: int) -> list[str]:
+    """Fetch the addresses in the inbox, and return the names of the files that this adds to `fetched/`.
+
+    `hosts` are tables of what earlier tasks learned. Their pauses always hold, but a robots.txt is reused only if it
+    was read after `began`. `attempt` tells this call from an earlier one whose files are gone.
+    """
+    from webtext.pipeline.fetch.fetcher import fetch_all
+
+    with closing(Frontier()) as frontier, closing(Recorder(job.corpus)) as recorder:
+        for table in job.inbox():
+            frontier.add_links(table.append_column("site", pa.array(_sites(table), pa.string())))
+            job.progress()
+        for name in hosts:
+            for row in job.read_table(name).to_pylist():
+                if row["time"] > began and row["origin"]:
+                    frontier.remember_robots(row["origin"], row["time"], row["robots"])
+                elif row["time"] > began:
+                    frontier.pause(row["site"], row["time"])
+            job.progress()
+        fetch_all(frontier, recorder, settings, answered, job.progress)
+    return recorder.names
+
+
+def _sites(table: pa.Table) -> list[str]:
+    return [address.site for url in table["url"].to_pylist() if (address := parse_url(url))]
+
+
+def _owner(site: str, buckets: int) -> int:
+    return xxh3_64_intdigest(site.encode()) % buckets

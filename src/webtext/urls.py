@@ -1,0 +1,160 @@
+"""Web addresses: as they were posted, as they are requested, and as they are compared."""
+
+import ipaddress
+import re
+import socket
+from contextlib import suppress
+from functools import lru_cache
+from typing import NamedTuple
+from urllib.parse import quote, unquote, urljoin
+
+from webtext.documents import without_credentials
+
+MAX_URL_CHARACTERS = 8192
+REDIRECT_CODES = (301, 302, 303, 307, 308)
+
+_URL = re.compile(
+    r"(?i:(https?))://(?:[^/?#\\]*@)?(\[[^]/]+\]|[^/?#:\\]+)(?::([0-9]{0,5}))?(/[^?#]*)?(?:\?([^#]*))?(?:#.*)?"
+)
+# Most links need no normalising, and this one match keys them.
+_PLAIN_URL = re.compile(
+    r"https?://(?:www\.)*+((?:[a-z0-9-]{1,63}+\.){1,3}+[a-z]{2,60}+(?:/++[\w~,+=:-][\w~,+=:.-]*+)*+)/*+"
+    r"(\?[a-z]{1,3}=[\w.-]++)?",
+    re.ASCII,
+)
+_BARE_HOST = re.compile(r"(?:[\w-]{1,63}\.)+[A-Za-z]{2,}(?::[0-9]+)?(?:[/?#]|$)")
+_HOST_NAME = re.compile(r"(?:[a-z0-9_-]{1,63}\.)*[a-z0-9_-]{1,63}")
+_NUMBER = re.compile(r"[0-9]+|0x[0-9a-f]*")
+_WWW = re.compile(r"(?:www\.)+(?=[^.]+\.)")
+_CONTROL = re.compile("[\0-\x1f\x7f\ud800-\udfff]")
+_AMPERSAND = re.compile("&(?:amp;)+")
+_ESCAPE = re.compile("%([0-9A-Fa-f]{2})?")
+_UNRESERVED = re.compile(r"[\w.~'()!*,:-]", re.ASCII)  # with the marks that sites spell either way
+_SAFE_IN_REQUEST = "%/?:@!$&'()*+,;=[]|"
+_TRACKING = re.compile(
+    r"(?:utm_\w*|fbclid|gclid|gclsrc|dclid|gbraid|wbraid|msclkid|yclid|twclid|ttclid|igshid|mc_[ce]id|_ga|_gl|_hsenc"
+    r"|_hsmi|mkt_tok|ref_src|ref_url|cmpid|ncid|ocid|smid|smtyp|wt\.mc_id|phpsessid|jsessionid)(?:=|$)",
+    re.IGNORECASE,
+)
+
+
+class Address(NamedTuple):
+    """A URL in the parts that a request needs, all in ASCII."""
+
+    scheme: str
+    host: str  # an IP address has its usual spelling, and no brackets
+    port: str  # with its colon, or empty for the scheme's own
+    path: str
+    query: str  # with its question mark, or empty
+
+    @property
+    def origin(self) -> str:
+        return f"{self.scheme}://{_bracketed(self.host)}{self.port}"
+
+    @property
+    def url(self) -> str:
+        return self.origin + self.path + self.query
+
+    @property
+    def site(self) -> str:
+        """The host without `www.`, which is what gets paced."""
+        return self.host[www.end() :] if (www := _WWW.match(self.host)) else self.host
+
+
+def as_posted(url: str) -> str:
+    """Return the link that its author meant, without credentials.
+
+    Reddit escapes three characters. `html.unescape` would also turn `&copy=2` into `©=2`.
+    """
+    url = url.strip()
+    if "&" in url:
+        url = _AMPERSAND.sub("&", url).replace("&lt;", "<").replace("&gt;", ">")
+    if not url.startswith(("https://", "http://")) and _BARE_HOST.match(url):
+        url = f"http://{url}"
+    return without_credentials(url) if "@" in url else url
+
+
+def parse_url(url: str) -> Address | None:
+    """Return None for anything but a well-formed http or https address."""
+    match = _URL.fullmatch(url) if len(url) <= MAX_URL_CHARACTERS and not _CONTROL.search(url) else None
+    if not match or not (host := _ascii_host(match[2])):
+        return None
+    scheme, port = match[1].lower(), int(match[3] or -1)
+    if port == 0 or port > 65535:
+        return None
+    own_port = port in (-1, 443 if scheme == "https" else 80)
+    path = _without_dot_segments(quote(match[4] or "/", _SAFE_IN_REQUEST))
+    query = "" if match[5] is None else f"?{quote(match[5], _SAFE_IN_REQUEST)}"
+    return Address(scheme, host, "" if own_port else f":{port}", path, query)
+
+
+def redirect_target(url: str, location: str) -> str | None:
+    """Return the address that a Location header names, or None if it is no web address."""
+    with suppress(ValueError):
+        # A header that is not UTF-8 arrives with its bytes as surrogates.
+        escaped = re.sub("[\udc80-\udcff]+", lambda raw: quote(raw[0], errors="surrogateescape"), location.strip())
+        if escaped and (address := parse_url(urljoin(url, escaped))) and len(address.url) <= MAX_URL_CHARACTERS:
+            return address.url
+    return None
+
+
+def canonical_key(url: str) -> str | None:
+    """Return what all spellings of one page's address share, or None if it is no web address.
+
+    The key ignores the scheme, credentials, `www.`, the host's case, a default port, a final slash, needless percent
+    escapes, the fragment, tracking parameters, the order of parameters and `&amp;`.
+    """
+    if (plain := _PLAIN_URL.fullmatch(url)) and len(url) <= MAX_URL_CHARACTERS:
+        return plain[1] + plain[2] if plain[2] else plain[1]
+    return _full_key(url)
+
+
+def _full_key(url: str) -> str | None:
+    if not (address := parse_url(as_posted(url))):
+        return None
+    key = _bracketed(address.site) + address.port + _one_escaping(address.path).rstrip("/")
+    pairs = [pair for pair in _one_escaping(address.query[1:]).split("&") if pair and not _TRACKING.match(pair)]
+    pairs.sort(key=lambda pair: pair.partition("=")[0])  # the order of a repeated name's values can matter
+    return f"{key}?{'&'.join(pairs)}" if pairs else key
+
+
+@lru_cache(1 << 14)
+def _ascii_host(host: str) -> str | None:
+    with suppress(ValueError, OSError):
+        if host.startswith("["):
+            return None if "%" in host else str(ipaddress.IPv6Address(host[1:-1]))
+        if not (host := unquote(host)).isascii():
+            import idna
+
+            host = idna.encode(host, uts46=True).decode()
+        host = host.lower().removesuffix(".")
+        if len(host) < 254 and _HOST_NAME.fullmatch(host):
+            # Resolvers read 2130706433, 0x7f.1 and 0177.0.0.1 as addresses.
+            return socket.inet_ntoa(socket.inet_aton(host)) if _NUMBER.fullmatch(host.rpartition(".")[2]) else host
+    return None
+
+
+def _bracketed(host: str) -> str:
+    return f"[{host}]" if ":" in host else host
+
+
+def _without_dot_segments(path: str) -> str:
+    """A server would resolve `/open/../closed`, so robots.txt must be asked about the result."""
+    if "/." not in path and "/%2" not in path:
+        return path
+    kept: list[str] = []
+    for segment in path.split("/")[1:]:
+        dots = unquote(segment)
+        if dots == "..":
+            del kept[-1:]
+        elif dots != ".":
+            kept.append(segment)
+    return "/" + "/".join([*kept, ""] if dots in (".", "..") else kept)
+
+
+def _one_escaping(text: str) -> str:
+    def respell(escape: re.Match[str]) -> str:
+        character = chr(int(escape[1], 16)) if escape[1] else "%"
+        return character if _UNRESERVED.match(character) else f"%{ord(character):02X}"
+
+    return _ESCAPE.sub(respell, text) if "%" in text else text
