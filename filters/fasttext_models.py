@@ -15,7 +15,7 @@ from webtext.storage import InputFile
 LABEL_PREFIX = "__label__"
 END_OF_LINE = "</s>"
 
-_MAGIC = struct.pack("<i", 793712314)
+MAGIC = struct.pack("<i", 793712314)
 _SUPERVISED = 3
 _HEADER = struct.Struct("<8x i 24x i 28x i i 16x")  # dimensions, kind of model, words, labels
 _ENTRY = rb"([^\0]*+)\0.{9}"  # of the dictionary: a word or label, its count and its type
@@ -28,7 +28,7 @@ def read_labels(file: InputFile) -> list[str]:
     """
     with storage.open_read(file.path) as stream:
         header = stream.read(_HEADER.size)
-        if len(header) < _HEADER.size or not header.startswith(_MAGIC):
+        if len(header) < _HEADER.size or not header.startswith(MAGIC):
             raise ValueError("is not a fastText model (.bin or .ftz)")
         dimensions, kind, words, labels = _HEADER.unpack(header)
         if kind != _SUPERVISED:

@@ -7,6 +7,9 @@ class QualityReport(msgspec.Struct):
     auc: float | None = None  # on held-out documents; None for a model that the run did not train
     model: str | None = None  # where it is, relative to the corpus if the run trained it
     histogram: list[int] = []  # documents by score, in equal bins from 0 to 1
+    positives: int = 0  # passages that it was trained on, from `like`
+    negatives: int = 0  # and from the source itself
+    cutoff: float | None = None  # the lowest score that a top share or a threshold keeps
 
 
 class BenchmarkReport(msgspec.Struct):
