@@ -1,7 +1,7 @@
 """The manifest: what a corpus holds and where it came from."""
 
 from collections import Counter
-from typing import Any
+from typing import Any, Literal
 
 import msgspec
 
@@ -48,6 +48,8 @@ class TokenizerInfo(msgspec.Struct):
     vocab_size: int
     end_of_text: int
     sha256: str  # of the vocabulary file
+    file: str  # its path in the corpus
+    kind: Literal["gpt2", "tiktoken", "huggingface"]
 
 
 class SourceAccount(msgspec.Struct):

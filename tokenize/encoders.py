@@ -52,7 +52,10 @@ class Encoder(Protocol):
 
 @lru_cache(1)
 def load_encoder(vocabulary: Vocabulary, path: str) -> Encoder:
-    content = Path(path).read_bytes()
+    return make_encoder(vocabulary, Path(path).read_bytes())
+
+
+def make_encoder(vocabulary: Vocabulary, content: bytes) -> Encoder:
     if vocabulary.kind == "huggingface":
         return _HuggingFace(content)
     return _Tiktoken(vocabulary, _gpt2_ranks(content) if vocabulary.kind == "gpt2" else read_ranks(content))

@@ -1,5 +1,7 @@
 """The file layouts that trainers read. All numbers are little-endian."""
 
+from __future__ import annotations
+
 import struct
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -8,10 +10,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import NDArray
 
-from webtext.tokenize.settings import Format, Split
-
-if TYPE_CHECKING:
+if TYPE_CHECKING:  # the Loader imports this file, and must need NumPy alone
     import pyarrow as pa
+
+    from webtext.tokenize.settings import Format, Split
 
 _LLMC_VERSIONS = {2: (20240520, 1), 4: (20240801, 7)}  # magic number and version, by bytes per token
 _MEGATRON_TYPES = {2: 8, 4: 4}  # its codes for uint16 and int32
@@ -74,7 +76,7 @@ def index_contents(shard_format: Format, lengths: NDArray[np.int64], width: int,
     return []
 
 
-def as_parquet(trace: "pa.Table", chunks: Iterator[bytes], width: int) -> Iterator[bytes]:
+def as_parquet(trace: pa.Table, chunks: Iterator[bytes], width: int) -> Iterator[bytes]:
     """Turn a shard's bare tokens into a Parquet file of `id`, `source` and `input_ids`, piece by piece."""
     import pyarrow as pa
 

@@ -30,6 +30,7 @@ PUBLISH = Stage(
     ("pipeline/stages/shards.py", "pipeline/stages/listings.py", "tokenize/formats.py", "filters/personal_data.py"),
     unit="tokens",
 )
+_VOCABULARY_FILES = {"gpt2": "vocab.json", "tiktoken": "ranks.tiktoken", "huggingface": "tokenizer.json"}
 
 
 def mix(run: Run, parts: list[Part]) -> Manifest:
@@ -44,6 +45,8 @@ def mix(run: Run, parts: list[Part]) -> Manifest:
     streams = [stream for name in accounts for stream in _streams(name, accounts[name], holdouts[name]) if stream.quota]
     plans = plan_shards(run, shuffle(run, tokenized, streams, width, LAYOUTS[settings.format].end_of_text_first))
 
+    vocabulary_path = f"models/tokenizer/{_VOCABULARY_FILES[vocabulary.kind]}"
+    findings.attachments[vocabulary_path] = vocabulary.file  # so that the corpus can be decoded anywhere, offline
     files: dict[str, Task[Any]] = {path: task(_attach, path, name) for path, name in findings.attachments.items()}
     for number, (part, tokens, reasons) in enumerate(zip(parts, tokenized, drops, strict=True)):
         name = f"{part.source}-{number:05}.parquet"
@@ -66,7 +69,14 @@ def mix(run: Run, parts: list[Part]) -> Manifest:
         webtext_version=webtext.__version__,
         recipe=_publishable(msgspec.to_builtins(run.recipe)),
         inputs=[InputFile(without_credentials(f.path), f.size, f.fingerprint) for _, f in sorted(run.inputs.items())],
-        tokenizer=TokenizerInfo(vocabulary.name, vocabulary.size, vocabulary.end_of_text, vocabulary.sha256),
+        tokenizer=TokenizerInfo(
+            vocabulary.name,
+            vocabulary.size,
+            vocabulary.end_of_text,
+            vocabulary.sha256,
+            vocabulary_path,
+            vocabulary.kind,
+        ),
         shard_format=settings.format,
         token_bytes=width,
         sources=accounts,

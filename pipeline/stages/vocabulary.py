@@ -57,7 +57,6 @@ def vocabulary_for(run: Run, parts: list[Part]) -> Vocabulary:
     share = SAMPLE_BYTES / max(SAMPLE_BYTES, sum(part.size for part in parts))
     samples = run.each_part(STAGE, parts, _sample, share, run.recipe.seed)
     (trained,) = run.execute(STAGE, [task(_learn, size)], senders=samples)
-    run.findings.attachments["models/tokenizer/ranks.tiktoken"] = trained.vocabulary.file
     run.findings.attachments["models/tokenizer/tokenizer.json"] = trained.tokenizer_json
     if trained.vocabulary.size < size:
         run.findings.warnings.append(f"the text gave a vocabulary of {trained.vocabulary.size:,} ids, not {size:,}")

@@ -12,12 +12,13 @@ from webtext.terminal import inert
 
 
 def _parser() -> argparse.ArgumentParser:
-    from webtext import cli_building
+    from webtext import cli_building, cli_reading
 
     parser = argparse.ArgumentParser(prog="webtext", description=webtext.__doc__, allow_abbrev=False)
     parser.add_argument("--version", action="version", version=f"webtext {webtext.__version__}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
     cli_building.add_commands(commands)
+    cli_reading.add_commands(commands)
     return parser
 
 

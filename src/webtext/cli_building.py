@@ -102,9 +102,9 @@ def _demo(options: argparse.Namespace) -> None:
 
 
 def _show(manifest: Any) -> None:
-    import msgspec
+    from webtext.manifests.summary import describe
 
-    print(msgspec.json.format(msgspec.json.encode(manifest.sources)).decode())
+    print(describe(manifest, troubles=False))
 
 
 def _init(options: argparse.Namespace) -> None:
