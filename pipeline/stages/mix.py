@@ -17,6 +17,7 @@ from webtext.pipeline.engine.work import Job
 from webtext.pipeline.output_folder import OutputFolder
 from webtext.pipeline.stages import listings
 from webtext.pipeline.stages.accounts import gather_findings, open_accounts
+from webtext.pipeline.stages.report import render_pages
 from webtext.pipeline.stages.shards import group_shards, plan_shards, write_shards
 from webtext.pipeline.stages.shuffle import Stream, shuffle
 from webtext.pipeline.stages.split import Holdout, hold_out
@@ -86,7 +87,7 @@ def mix(run: Run, parts: list[Part]) -> Manifest:
         warnings=list(dict.fromkeys(findings.warnings)),
         files=dict(zip(files, written[len(groups) :], strict=True)),
     )
-    pages: dict[str, bytes] = {}
+    pages = render_pages(run, manifest)
     if run.executor.writes:
         folder.finish(manifest, pages)
     return manifest
