@@ -1,6 +1,6 @@
 """The recipe's `quality` section."""
 
-from typing import Annotated, Literal
+from typing import Annotated
 
 from msgspec import Meta
 
@@ -25,7 +25,7 @@ class Quality(Settings, frozen=True, kw_only=True):
     like: tuple[str, ...] = ()  # names of sources, or paths
     model: str | None = None
     label: str | None = None
-    keep: Keep | Literal["pareto"] = "pareto"
+    keep: Keep | str = "pareto"
     sample: Annotated[int, Meta(ge=100, le=50_000)] = 8000  # passages of each side to train on
 
     def __post_init__(self) -> None:
@@ -33,7 +33,9 @@ class Quality(Settings, frozen=True, kw_only=True):
             raise ValueError("give either `like`, the sources or paths to train on, or `model`, a fastText model")
         if self.label and not self.model:
             raise ValueError("`label` goes with `model`, not with `like`")
+        if isinstance(self.keep, str) and self.keep != "pareto":
+            raise ValueError(f"keep: {self.keep!r} is no rule. Write pareto, {{top: 0.1}} or {{threshold: 0.5}}")
 
     @property
     def rule(self) -> Keep:
-        return Keep(pareto=PARETO_ALPHA) if self.keep == "pareto" else self.keep
+        return self.keep if isinstance(self.keep, Keep) else Keep(pareto=PARETO_ALPHA)

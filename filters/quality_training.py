@@ -143,7 +143,7 @@ def combine(examples: Examples, folds: list[Floats]) -> Combined:
     margins = average(sums - middle * masses, counts)
     sizes = [_effective_size(parents[side], weights[side]) for side in (good, ~good)]
     slope, bias = _calibrate(margins, good, weights, min(sizes))
-    error = np.sqrt((sum(sizes) + 1) / (12 * sizes[0] * sizes[1]))
+    error = ((sum(sizes) + 1) / (12 * sizes[0] * sizes[1])) ** 0.5
     needed = max(_MIN_AUC, 0.5 + _STANDARD_ERRORS * error)
     return Combined(slope * (learnt - middle) * emphasis, bias, auc(margins, good, weights), needed)
 
