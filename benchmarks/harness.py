@@ -1,14 +1,17 @@
 """What the benchmarks share: where the data is, and how a command's cost is measured. Linux only."""
 
+import compileall
 import ctypes
+import gzip
 import json
 import os
 import resource
 import subprocess
 import sys
+import tempfile
 import time
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -63,3 +66,47 @@ def peer_command(script: Path) -> list[str | Path]:
 
 def report(figures: object) -> None:
     print(json.dumps(figures, indent=2))
+
+
+@contextmanager
+def scratch() -> Iterator[Path]:
+    with tempfile.TemporaryDirectory(prefix="webtext-benchmark-") as folder:
+        yield Path(folder)
+
+
+def warm_caches(folder: Path) -> None:
+    """Compile the kernels and the bytecode and fetch the vocabulary, as a first run does once."""
+    compileall.compile_dir(ROOT / "src/webtext", quiet=1)
+    for name in ("pipeline", "filters", "tokenize", "manifests"):
+        compileall.compile_dir(ROOT / name, quiet=1)
+    subprocess.run([WEBTEXT, "demo", folder / "warm-up"], check=True, capture_output=True)
+
+
+def build(corpus: Path, *options: str, **recipe: object) -> dict[str, float]:
+    """Build a corpus through the command line, and return what it cost and what it kept."""
+    path = corpus.with_suffix(".yaml")
+    path.write_text(json.dumps(recipe | {"output": corpus}, default=str))
+    cost = measure([WEBTEXT, "run", path, *options])
+    sources = json.loads((corpus / "manifest.json").read_text())["sources"].values()
+    return cost.figures() | {name: sum(source[name] for source in sources) for name in ("read", "documents", "tokens")}
+
+
+def write_texts(path: Path, texts: Iterable[str]) -> Path:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with path.open("w") as file:
+        file.writelines(
+            json.dumps({"text": text, "url": f"https://a.example/{n}"}) + "\n" for n, text in enumerate(texts)
+        )
+    return path
+
+
+def real_texts(*patterns: str) -> list[str]:
+    """Return the texts of compressed JSON Lines files in the data folder."""
+    paths = [path for pattern in patterns for path in sorted(DATA.glob(pattern))]
+    return [json.loads(line)["text"] for path in paths for line in gzip.decompress(path.read_bytes()).splitlines()]
+
+
+def make_warcs(folder: Path, files: int = 4) -> Path:
+    pages = sorted(DATA.glob("pages/*.parquet"))
+    subprocess.run([sys.executable, TOOLS / "make_warcs.py", folder, str(files), *pages], check=True, stdout=sys.stderr)
+    return folder

@@ -19,6 +19,10 @@ def record_used(work: Work, used: set[str]) -> None:
     storage.write_bytes(work.location(_USED), msgspec.json.encode(sorted(used)))
 
 
+def forget_used(work: Work) -> None:
+    storage.remove(work.location(_USED))
+
+
 def clean(corpus: str) -> tuple[int, int]:
     """Return the number of files removed from `work/`, and their bytes."""
     work = Work(storage.resolve(corpus))

@@ -24,7 +24,7 @@ STAGES = (links, extract, read, filter, wikipedia_text, classify, dedup, deconta
 
 def build_corpus(run: Run) -> Manifest:
     parts = read_sources(run)
-    parts = coalesce(filter.filter_documents(run, parts))
+    parts = filter_parts(run, parts)
     parts = wikipedia_text.drop_wikipedia_text(run, parts)
     parts = classify.classify(run, parts)
     parts = dedup.deduplicate(run, parts)
@@ -37,6 +37,10 @@ def read_sources(run: Run) -> list[Part]:
     if run.strict:
         refuse_damage(run, parts)
     return parts
+
+
+def filter_parts(run: Run, parts: list[Part]) -> list[Part]:
+    return coalesce(filter.filter_documents(run, parts))
 
 
 def _follow_links(run: Run) -> list[Part]:

@@ -56,5 +56,5 @@ def describe_cache(run: Run) -> Iterator[str]:
         cached[stage] += done
         waiting[stage] += pending
     for stage, done in cached.items():
-        yield f"{stage:<14}" + (f"{waiting[stage]:,} tasks to run, {done:,} cached" if waiting[stage] else "cached")
+        yield f"{stage:<17}" + (f"{waiting[stage]:,} tasks to run, {done:,} cached" if waiting[stage] else "cached")
     yield "The later stages depend on those tasks." if waiting.total() else "Everything is cached."

@@ -78,7 +78,7 @@ class ClusterExecutor(WatchedExecutor):
         shuffled = bool(phase.senders) and self._runner in SHUFFLING_RUNNERS
         with self._watching(work, phase), self._pipeline(phase.stage.name) as pipeline:
             tasks = self._create(pipeline, elements_of(phase, shuffled))
-            _ = (tasks | Exchange() if shuffled else tasks) | RunTasks(self._patience, phase.warm_up)
+            _ = (tasks | Exchange(shuffled) if shuffled else tasks) | RunTasks(self._patience, phase.warm_up)
         if failures := take_failures(work, unfinished(work, phase)):
             raise failure_error(phase.stage.name, failures)
 

@@ -42,31 +42,42 @@ def failure_name(assignment: Assignment) -> str:
 
 
 class Exchange(beam.PTransform):  # type: ignore[misc]
-    """Fills each assignment's inbox from the senders beside it, through the engine's own GroupByKey."""
+    """Spreads assignments over the workers with the engine's own GroupByKey. Other elements pass through.
+
+    If `shuffled`, the senders' buckets go through it too, and arrive as the assignments' inboxes.
+    """
+
+    def __init__(self, shuffled: bool) -> None:
+        super().__init__()
+        self._shuffled = shuffled
 
     def expand(self, elements: Any) -> Any:
-        return elements | "Send" >> beam.FlatMap(_send) | beam.GroupByKey() | "Deliver" >> beam.FlatMap(_deliver)
+        sent = elements | "Send" >> beam.FlatMap(_send).with_output_types(tuple[str, Any])
+        return sent | beam.GroupByKey() | "Deliver" >> beam.FlatMap(_deliver, self._shuffled)
 
 
-def _send(element: Assignment | Sender) -> Iterator[tuple[str, Any]]:
-    if isinstance(element, Assignment):
-        yield (str(element.bucket) if element.senders else element.name), element
-    else:
+def _send(element: Any) -> Iterator[tuple[str, Any]]:
+    if isinstance(element, Sender):
         for bucket, stream in Work(element.corpus).bucket_streams(element.file, 0, element.file.buckets - 1):
             yield str(bucket), stream
+    elif isinstance(element, Assignment):
+        yield (str(element.bucket) if element.senders else element.name), element
+    else:
+        yield "", element
 
 
-def _deliver(group: tuple[str, Iterable[Any]]) -> Iterator[Assignment]:
+def _deliver(group: tuple[str, Iterable[Any]], shuffled: bool) -> Iterator[Any]:
     values = list(group[1])
     inbox = [value for value in values if isinstance(value, bytes)]
-    # A bucket whose task an earlier run finished has no assignment.
-    yield from (replace(value, inbox=inbox) for value in values if isinstance(value, Assignment))
+    for value in values:  # a bucket whose task an earlier run finished has no assignment
+        if not isinstance(value, bytes):
+            yield replace(value, inbox=inbox) if shuffled and isinstance(value, Assignment) else value
 
 
 class RunTasks(beam.PTransform):  # type: ignore[misc]
     """Runs assignments, each in a child of the worker, and emits the name of each, whether or not it failed.
 
-    A failure is left as a file beside the task's results, so that the other tasks finish.
+    A failure is left as a file beside the task's results, so that the other tasks finish. Other elements pass through.
     """
 
     def __init__(self, patience: float, warm_up: Any = None) -> None:
@@ -77,7 +88,9 @@ class RunTasks(beam.PTransform):  # type: ignore[misc]
         return assignments | beam.Map(_run_task, self._patience, self._warm_up)
 
 
-def _run_task(assignment: Assignment, patience: float, warm_up: Any) -> str:
+def _run_task(assignment: Any, patience: float, warm_up: Any) -> Any:
+    if not isinstance(assignment, Assignment):
+        return assignment
     pool = Pool(1, patience)
     with suppress(queue.Empty):
         pool = _idle_pools.get_nowait()

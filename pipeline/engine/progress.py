@@ -10,9 +10,9 @@ from webtext.pipeline.engine.tasks import Phase, Stage
 
 _LINE_SECONDS = 10
 _BAR = (
-    "{desc:<14}{percentage:3.0f}%|{bar}| {n_fmt}/{total_fmt}{unit} [{elapsed}<{remaining}, {rate_noinv_fmt}]{postfix}"
+    "{desc:<17}{percentage:3.0f}%|{bar}| {n_fmt}/{total_fmt}{unit} [{elapsed}<{remaining}, {rate_noinv_fmt}]{postfix}"
 )
-_LINE = "{desc:<14}{n_fmt}/{total_fmt}{unit}, {rate_noinv_fmt}, {remaining} left{postfix}"
+_LINE = "{desc:<17}{n_fmt}/{total_fmt}{unit}, {rate_noinv_fmt}, {remaining} left{postfix}"
 
 
 class Progress:
@@ -71,7 +71,7 @@ class Progress:
             amount, unit = (self._amount, self._stage.unit) if self._amount else (self._ran, "tasks")
             summary = f"{amount:,} {unit} in {seconds:.1f} s, {amount / seconds:,.0f} a second"
             summary += f" ({self._cached} of {self._cached + self._ran} tasks cached)" if self._cached else ""
-        self.say(f"{self._stage.name:<14}{summary}")
+        self.say(f"{self._stage.name:<17}{summary}")
         self._stage = None
 
     def abandon(self) -> None:

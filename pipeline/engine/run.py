@@ -24,6 +24,7 @@ class Executor:
     """Runs phases. This one does so in the calling process, one task after another."""
 
     writes = True  # False for one that only looks at what is cached
+    workers = 16  # tasks that can run at once; on a cluster, a guess
 
     def begin(self, stage: Stage, cached: int, pending: int) -> None:
         """Hear how many of a phase's tasks are done already, and how many are not."""
@@ -41,7 +42,7 @@ class Pending(Exception):
 
 
 class Lookahead(Executor):
-    """Runs nothing: it notes each phase's stage, cached tasks and pending tasks, and stops at the first that has any."""
+    """Runs nothing: notes each phase's stage, cached tasks and pending tasks, and stops at the first pending one."""
 
     def __init__(self, writes: bool = False) -> None:
         self.writes = writes

@@ -2,13 +2,14 @@
 
 import os
 from collections.abc import Sequence
+from dataclasses import replace
 
 from webtext.errors import UsageError, suggest
 from webtext.pipeline.engine.pool import Pool, failure_error
 from webtext.pipeline.engine.progress import Progress
 from webtext.pipeline.engine.run import Executor
 from webtext.pipeline.engine.supervisor import Failure
-from webtext.pipeline.engine.tasks import Assignment, Phase, Stage
+from webtext.pipeline.engine.tasks import Phase, Stage
 
 RUNNERS = ("DirectRunner", "DaskRunner", "PortableRunner", "FlinkRunner", "SparkRunner", "DataflowRunner")
 
@@ -26,21 +27,19 @@ class WatchedExecutor(Executor):
         self.progress.abandon()
 
 
-class LocalExecutor(WatchedExecutor):
-    def __init__(self, workers: int, patience: float, progress: Progress) -> None:
+class PoolExecutor(WatchedExecutor):
+    """Runs phases on this machine's cores."""
+
+    def __init__(self, workers: int | None, patience: float, progress: Progress) -> None:
         super().__init__(progress)
-        self._pool = Pool(workers, patience)
+        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+        self.workers = workers or cores or 1
+        self._pool = Pool(self.workers, patience)
 
     def run(self, phase: Phase) -> None:
-        self._pool.start()  # it loads its libraries while this process loads Beam
-        from webtext.pipeline.engine.beam_local import run_directly
-
-        run_directly(phase.assignments, lambda bundle: self._run_bundle(phase, bundle))
-
-    def _run_bundle(self, phase: Phase, bundle: Sequence[Assignment]) -> None:
         sizes, done = self.progress.start_phase(phase), 0
         failures: list[Failure] = []
-        for update in self._pool.run(bundle, phase.warm_up):
+        for update in self._pool.run(phase.assignments, phase.warm_up):
             done += sum(sizes[name] for name, _ in update.ended)
             failures += [failure for _, failure in update.ended if failure]
             if any(failure.fatal for failure in failures):
@@ -52,6 +51,16 @@ class LocalExecutor(WatchedExecutor):
     def close(self) -> None:
         super().close()
         self._pool.close()
+
+
+class DirectExecutor(PoolExecutor):
+    """Runs each phase as a pipeline on Beam's direct runner, with the pool inside its DoFn."""
+
+    def run(self, phase: Phase) -> None:
+        self._pool.start()  # it loads its libraries while this process loads Beam
+        from webtext.pipeline.engine.beam_local import run_directly
+
+        run_directly(phase.assignments, lambda bundle: PoolExecutor.run(self, replace(phase, assignments=bundle)))
 
 
 def runner_name(runner: str) -> str:
@@ -67,8 +76,7 @@ def choose_executor(
 ) -> WatchedExecutor:
     name = runner_name(runner)
     if name == "DirectRunner":
-        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-        return LocalExecutor(workers or cores or 1, patience, progress)
+        return DirectExecutor(workers, patience, progress)
     from webtext.pipeline.engine.beam_cluster import ClusterExecutor
 
     return ClusterExecutor(name, beam_options, patience, progress)

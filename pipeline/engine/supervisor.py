@@ -18,7 +18,7 @@ from collections import Counter, deque
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from multiprocessing.connection import Connection, wait
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 from webtext.errors import UsageError, WebtextError
 from webtext.pipeline.engine.tasks import Assignment, perform
@@ -105,8 +105,7 @@ class _Worker:
 
     def outcome(self) -> Failure | None:
         try:
-            failure: Failure | None
-            failure, worn = self.connection.recv()
+            failure, worn = cast(tuple[Failure | None, bool], self.connection.recv())
         except (EOFError, ConnectionError):
             self.stop()
             code = self.process.exitcode

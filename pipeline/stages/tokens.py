@@ -11,7 +11,7 @@ from webtext.pipeline.engine.parts import Part, read_documents
 from webtext.pipeline.engine.run import Run
 from webtext.pipeline.engine.tasks import Stage, task
 from webtext.pipeline.engine.work import Job, Work
-from webtext.tokenize.encoders import Encoder, Vocabulary, load_encoder
+from webtext.tokenize.encoders import Encoder, Ids, Vocabulary, load_encoder
 from webtext.tokenize.formats import token_bytes
 
 STAGE = Stage("tokenize", ("pipeline/stages/tokens.py", "tokenize/encoders.py"), ("tiktoken", "tokenizers"))
@@ -39,14 +39,14 @@ def _encoder(work: Work, vocabulary: Vocabulary) -> Encoder:
 
 def _encode(job: Job, part: Part, vocabulary: Vocabulary) -> Tokenized:
     documents, encoder = read_documents(job, part, ["id", "draw", "text"]), _encoder(job, vocabulary)
-    end, pieces = np.array([vocabulary.end_of_text], np.uint32), []
+    end, pieces = np.array([vocabulary.end_of_text], np.uint32), list[Ids]()
     for batch in documents.select(["text"]).to_batches(256):
         for text in batch["text"].to_pylist():
             pieces += (encoder.encode(text), end)
         job.progress(len(batch))
     lengths = np.array([len(ids) + 1 for ids in pieces[::2]], np.int64)
     width = token_bytes(vocabulary.size)
-    tokens = np.concatenate([end[:0], *pieces], dtype=f"<u{width}", casting="unsafe")
+    tokens = np.concatenate([end[:0], *pieces], dtype=np.dtype(f"<u{width}"), casting="unsafe")
     if np.count_nonzero(tokens == vocabulary.end_of_text) != len(documents):
         raise WebtextError(
             f"tokenizer: {vocabulary.name} turns ordinary text of source {part.source} into its end-of-text token, "

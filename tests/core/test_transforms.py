@@ -1,0 +1,44 @@
+import subprocess
+import sys
+
+import apache_beam as beam
+from apache_beam.options.pipeline_options import PipelineOptions
+
+from webtext.pipeline import transforms
+
+from corpora import assert_accounted, manifest_of, rows_of, text_source, texts_of, write_recipe
+from support import ROOT, prose, write_jsonl
+
+
+def test_the_example_puts_its_own_steps_between_ours(tmp_path):
+    texts = ["He said “no”.", 'He said "no".', "Visit our casino.", "", prose(1, 40)]
+    write_jsonl(tmp_path / "quiz.jsonl", [prose(1, 40)[1500:1700]])
+    recipe = write_recipe(tmp_path, sources={"a": text_source(tmp_path, "a", texts)}, benchmarks={"quiz": "quiz.jsonl"})
+    subprocess.run([sys.executable, ROOT / "examples/own_beam_step.py", recipe], check=True)
+    manifest = manifest_of(tmp_path / "corpus")
+    assert manifest["sources"]["a"]["dropped"] == {"empty": 1, "exact_duplicate": 1, "user_step": 1}
+    assert 'He said "no".' in texts_of(tmp_path / "corpus")
+    assert manifest["benchmarks"]["quiz"]["dirty_before"] == 1
+    assert len(manifest["inputs"]) == 2
+    assert_accounted(tmp_path / "corpus")
+
+
+def test_new_and_split_documents_count_as_read(tmp_path):
+    recipe = write_recipe(tmp_path, sources={"a": text_source(tmp_path, "a", ["first|second"])})
+    with beam.Pipeline(options=PipelineOptions(["--runner=FnApiRunner"])) as pipeline:
+        parts = pipeline | transforms.Extract(recipe) | transforms.Filter(recipe)
+        pieces = (
+            parts
+            | transforms.ToDocuments(recipe)
+            | beam.FlatMap(lambda d: [d | {"text": t} for t in d["text"].split("|")])
+        )
+        new = pipeline | beam.Create([{"source": "a", "text": "third", "url": "https://me:pw@a.example/"}])
+        _ = (pieces, new) | beam.Flatten() | transforms.ToParts(recipe, replacing=parts) | transforms.Mix(recipe)
+    rows = rows_of(tmp_path / "corpus")
+    assert sorted((row["text"], row["url"]) for row in rows) == [
+        ("first", None),
+        ("second", None),
+        ("third", "https://a.example/"),
+    ]
+    assert len({row["id"] for row in rows}) == 3
+    assert_accounted(tmp_path / "corpus")
