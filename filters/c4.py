@@ -34,7 +34,7 @@ def c4_verdicts(lines: Lines, languages: list[str], settings: C4) -> tuple[Flags
     suspects = np.flatnonzero(kept & matching(lines.texts, "(?i)" + "|".join([*unwanted, "lorem ipsum", "[{]"])))
 
     def holding(pattern: str) -> Flags:
-        flags = np.zeros_like(kept)
+        flags = np.zeros(len(kept), np.bool_)
         flags[suspects] = matching(lines.texts.take(suspects), f"(?i){pattern}")
         return flags
 

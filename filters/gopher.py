@@ -59,7 +59,7 @@ def _in_repeated_paragraph(lines: Lines) -> Flags:
     firsts, paragraph = np.flatnonzero(lines.opens_paragraph), np.cumsum(lines.opens_paragraph) - 1
     place = (np.arange(len(paragraph)) - firsts[paragraph]).astype(np.uint64)
     hashes = np.add.reduceat(redraw(lines.hashes + place), firsts)
-    return seen_before(hashes, lines.document[firsts])[paragraph]
+    return np.take(seen_before(hashes, lines.document[firsts]), paragraph)
 
 
 @cache

@@ -73,7 +73,7 @@ def _count(keys: Hashes, table: NDArray[np.int32], firsts: NDArray[np.int32], co
     for slot in range(size):
         table[slot] = -1
     for at, key in enumerate(keys):
-        slot = np.int64(key >> np.uint64(32)) & (size - 1)
+        slot = int(np.int64(key >> np.uint64(32))) & (size - 1)
         while table[slot] >= 0 and keys[table[slot]] != key:
             slot = (slot + 1) & (size - 1)
         if table[slot] < 0:

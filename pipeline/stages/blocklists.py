@@ -12,7 +12,8 @@ from webtext.manifests.schema import Damage
 from webtext.pipeline.engine.run import Run
 from webtext.pipeline.engine.tasks import Stage, task
 from webtext.pipeline.engine.work import Job
-from webtext.pipeline.sources.streams import Chunk, line_chunks, numbered_lines, read_head, whole
+from webtext.pipeline.sources.slices import whole
+from webtext.pipeline.sources.streams import Chunk, line_chunks, numbered_lines, read_head
 from webtext.storage import InputFile
 
 STAGE = Stage(

@@ -68,10 +68,10 @@ def _locate(run: Run, settings: Custom, key: str) -> tuple[Path, dict[str, list[
     if spec and top in sys.stdlib_module_names:
         raise UsageError(f"{key}: {top} is also a module of Python's own. Give your file another name.")
     spec = spec or find_spec(top)
-    places = spec and (list(spec.submodule_search_locations or ()) or [spec.origin])
-    if not places or not places[0]:
+    place = spec and next(iter(spec.submodule_search_locations or ()), spec.origin)
+    if not place:
         raise UsageError(f"{key}: no module {top} beside the recipe or on Python's path.")
-    root = Path(places[0]).parent
+    root = Path(place).parent
     modules = {top: _sources(root, top)}
     pending = [] if _is_installed(root) else list(modules[top])
     while pending:
