@@ -17,7 +17,9 @@ from webtext.pipeline.sources.streams import Chunk, line_chunks, numbered_lines,
 from webtext.storage import InputFile
 
 STAGE = Stage(
-    "blocklists", ("filters/blocklist*.py", "filters/hosts.py", "pipeline/stages/blocklists.py"), unit="bytes"
+    "blocklists",
+    ("filters/blocklist*.py", "filters/hosts.py", "pipeline/sources/streams.py", "pipeline/stages/blocklists.py"),
+    unit="bytes",
 )
 
 _MAX_DAMAGE_ENTRIES = 100
@@ -32,6 +34,8 @@ def check(run: Run) -> None:
     """Refuse a file that is no list of domains, judging by its start."""
     for file in run.files(run.recipe.blocklists, "blocklists"):
         head = read_head(file)
+        if not head:
+            raise UsageError(f"blocklists: {file.path} is empty. Download it again, or take it off the list.")
         damaged: list[Damage] = []
         domains = list(_domains(file, Chunk(0, head[: head.rfind(b"\n") + 1] or head), damaged))
         if len(damaged) > len(domains) or b"\0" in head:

@@ -112,7 +112,11 @@ def test_an_empty_blocklist(tmp_path):
 
 @pytest.mark.parametrize(
     ("content", "message"),
-    [(b"<html>\n<p>Not found</p>\n", "is not a domain"), (gzip.compress(b"spam.example\n" * 99)[:-9], "cut off")],
+    [
+        (b"", "is empty"),
+        (b"<html>\n<p>Not found</p>\n", "is not a domain"),
+        (gzip.compress(b"spam.example\n" * 99)[:-9], "cut off"),
+    ],
 )
 def test_unusable_blocklists_are_refused(tmp_path, content, message):
     with pytest.raises(UsageError, match=message):
