@@ -90,7 +90,7 @@ class BenchmarkIndex:
         return grams[owners[order][np.isin(examples, examples[firsts[held]])]]
 
 
-def look_up(index: Hashes, hashes: Hashes) -> tuple[NDArray[np.bool_], Bounds]:
+def look_up(index: Hashes | Bounds, hashes: Hashes | Bounds) -> tuple[NDArray[np.bool_], Bounds]:
     """Return which hashes a sorted array holds, and the first place of each of those."""
     if not len(index):
         return np.zeros(len(hashes), bool), np.empty(0, np.int64)

@@ -81,7 +81,8 @@ def likely_spans(
     spelling: Spelling, bloom: Hashes, min_words: int, max_words: int
 ) -> Iterator[tuple[Hashes, Bounds, Bounds]]:
     """Yield, a stretch at a time, the hash, first word and last word of each run that the filter may hold."""
-    hashes, firsts, lasts = (np.empty(_SCAN_WORDS * max_words * WORD, kind) for kind in (np.uint64, np.int64, np.int64))
+    hashes = np.empty(_SCAN_WORDS * max_words * WORD, np.uint64)
+    firsts, lasts = np.empty((2, len(hashes)), np.int64)
     for start in range(0, len(spelling.lengths), _SCAN_WORDS):
         stop = min(start + _SCAN_WORDS, len(spelling.lengths))
         count = _scan(*spelling[:3], bloom, start, stop, min_words * WORD, max_words * WORD, hashes, firsts, lasts)

@@ -49,15 +49,17 @@ class Evidence:
         matches = matches.take(np.sort(_lowest_ids(matches.grams, documents["id"].take(matches.texts))))
         examples, owners = self._index.examples_of(matches.grams)
         pairs = first_of_each(matches.texts[owners], examples)
+        quoted, quote_of_pair = np.unique(owners[pairs], return_inverse=True)
+        texts = documents["text"].cast(pa.large_binary()).to_pylist()
+        quotes = pa.array([matches.quote(texts[matches.texts[match]], match) for match in quoted], pa.string())
         matches = matches.take(owners[pairs])
-        texts = [text.encode() for text in documents["text"].to_pylist()]
         found = pa.table(
             [
                 examples[pairs],
                 documents["id"].take(matches.texts),
                 pa.repeat(self._source, len(pairs)),
                 documents["url"].take(matches.texts),
-                [matches.quote(texts[text], match) for match, text in enumerate(matches.texts)],
+                quotes.take(quote_of_pair),
             ],
             schema=_WITNESSES,
         )
@@ -101,7 +103,7 @@ def report(
     dirty = _mark(job, [each.witnesses for each in evidence], "example", edges[-1])
     remaining = _mark(job, [each.remaining for each in evidence], "example", edges[-1])
     dirty_counts, remaining_counts = (np.add.reduceat(marks, edges[:-1]) for marks in (dirty, remaining))
-    most = LISTED_EXAMPLES // max(np.count_nonzero(dirty_counts), 1)
+    most = LISTED_EXAMPLES // max(int(np.count_nonzero(dirty_counts)), 1)
     listed = dirty.copy()
     for marks in np.split(listed, edges[1:-1]):
         marks[np.flatnonzero(marks)[most:]] = False
@@ -114,6 +116,11 @@ def report(
         with job.create(suffix) as file:
             for line in _describe(benchmark, counts.first_example, witnesses[start:end], remaining):
                 file.write(msgspec.json.encode(line) + b"\n")
+        if 2 * counts.too_short > counts.examples:
+            findings.warnings.append(
+                f"benchmarks.{benchmark.name}: {counts.too_short:,} of {counts.examples:,} examples have fewer than "
+                f"{saved.min_words} words and are not matched. decontamination.min_words sets that limit."
+            )
         findings.attachments[path] = job.name_of(suffix)
         findings.benchmarks[benchmark.name] = BenchmarkReport(
             examples=counts.examples,
