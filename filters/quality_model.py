@@ -12,7 +12,7 @@ from typing import BinaryIO
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from webtext.filters import fasttext_models
 from webtext.filters.quality_features import features_of, hashes_of
@@ -32,12 +32,13 @@ def fold_of(draws: Hashes) -> NDArray[np.int64]:
     return bucket_of(redraw(draws, "quality fold"), FOLDS)
 
 
-def average(sums: Floats, counts: NDArray[np.int64]) -> Floats:
-    return sums / (counts + _DOUBT)
+def average(sums: ArrayLike, counts: NDArray[np.int64]) -> Floats:
+    return np.asarray(sums, np.float64) / (counts + _DOUBT)
 
 
 def sigmoid(logits: Floats) -> Floats:
-    return (1 + np.tanh(logits / 2)) / 2
+    chances: Floats = (1 + np.tanh(logits / 2)) / 2
+    return chances
 
 
 def rows_in(vocabulary: Hashes, hashes: Hashes) -> NDArray[np.int32]:

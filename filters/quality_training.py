@@ -103,7 +103,7 @@ def train_fold(examples: Examples, size: int, fold: int, seed: int, folder: str)
     outputs = dict(zip(model.labels, model.get_output_matrix()[:, 0].tolist(), strict=True))
     learnt = np.zeros(size + 1)
     learnt[[size if word == END_OF_LINE else int(word) for word in model.words]] = model.get_input_matrix()[:, 0]
-    return np.c_[learnt[:size] * (outputs[LABEL_PREFIX + GOOD] - outputs[LABEL_PREFIX + OTHER]), emphasis]
+    return np.column_stack([learnt[:size] * (outputs[LABEL_PREFIX + GOOD] - outputs[LABEL_PREFIX + OTHER]), emphasis])
 
 
 def _write_lines(

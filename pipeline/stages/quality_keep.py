@@ -28,7 +28,7 @@ def keep(run: Run, parts: list[Part], documents: int, rule: Keep) -> tuple[list[
 
 def _ranks(documents: pa.Table, seed: int) -> Hashes:
     """Order documents by score, and equal scores by a hash. Positive floats sort as their bits do."""
-    scores = documents["quality"].to_numpy().view(np.uint32).astype(np.uint64)
+    scores: Hashes = documents["quality"].to_numpy().view(np.uint32).astype(np.uint64)
     ties = redraw(id_halves(documents["id"])[:, 0], seed, "quality ties")
     return scores << np.uint64(_TIE_BITS) | ties >> np.uint64(64 - _TIE_BITS)
 
