@@ -9,12 +9,15 @@ from numpy.typing import NDArray
 
 from webtext.filters.examples import OVERLAP_WORDS
 from webtext.filters.spans import WORD, likely_spans, spell
+from webtext.filters.windows import windows
 from webtext.filters.words import Bounds
 from webtext.hashing import Hashes
 
 Numbers = NDArray[np.uint32]
 
 QUOTE_CHARACTERS = 200
+
+_LONGEST_MATCH_BYTES = 1 << 16  # that is sure to be found in a text of several megabytes
 
 
 class Matches(NamedTuple):
@@ -54,16 +57,19 @@ class BenchmarkIndex:
 
     def find(self, texts: pa.Array | pa.ChunkedArray) -> tuple[Matches, Bounds]:
         """Return the matches that call for a cut, and the numbers of the 8-grams that the texts hold."""
-        spelling = spell(texts)
         # Other hyphens and spaces give the same letters fewer words, or more.
         fewest = min(self.min_words, self.ngram, OVERLAP_WORDS) // 2
         most = max(self.ngram, OVERLAP_WORDS) * 3 // 2 + 1
         found, overlap = [np.empty((4, 0), np.int64)], [np.empty(0, np.int64)]
-        for hashes, firsts, lasts in likely_spans(spelling, self.bloom, fewest, most):
-            overlap.append(np.unique(look_up(self.hashes, hashes | np.uint64(1))[1]))
-            known, grams = look_up(self.hashes, hashes)
-            numbers = np.searchsorted(spelling.bounds, firsts[known], "right") - 1
-            found.append(np.stack([numbers, grams, spelling.starts[firsts[known]], spelling.ends[lasts[known]]]))
+        for window in windows(texts, _LONGEST_MATCH_BYTES):
+            spelling = spell(window.texts)
+            for hashes, firsts, lasts in likely_spans(spelling, self.bloom, fewest, most):
+                overlap.append(np.unique(look_up(self.hashes, hashes | np.uint64(1))[1]))
+                known, grams = look_up(self.hashes, hashes)
+                numbers = np.searchsorted(spelling.bounds, firsts[known], "right") - 1
+                starts, ends = spelling.starts[firsts[known]], spelling.ends[lasts[known]]
+                matches = np.stack([numbers, grams, starts + window.skipped[numbers], ends + window.skipped[numbers]])
+                found.append(matches[:, starts < window.limits[numbers]])
         return Matches(*np.hstack(found)), np.concatenate(overlap)
 
     def entries_of(self, grams: Bounds) -> tuple[Bounds, Bounds]:

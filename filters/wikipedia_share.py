@@ -6,6 +6,7 @@ from numpy.typing import NDArray
 
 from webtext.filters.characters import UNSPACED
 from webtext.filters.contamination import look_up
+from webtext.filters.windows import windows
 from webtext.filters.words import Bounds, Words, ngram_hashes, split_words
 from webtext.hashing import Hashes
 
@@ -22,16 +23,23 @@ def spacing_for(size: int) -> int:
 
 
 def sample_grams(texts: pa.Array | pa.ChunkedArray, spacing: int) -> Hashes:
-    return _sample(split_words(texts), spacing)[0]
+    return np.concatenate([_sample(split_words(window.texts), spacing)[0] for window in windows(texts)])
 
 
 def wikipedia_shares(texts: pa.Array | pa.ChunkedArray, index: Hashes, spacing: int) -> NDArray[np.float64]:
-    """Return the share of each text's words that lie in n-grams of a sorted index.
+    """Return the share of each text's words that lie in n-grams of a sorted index."""
+    counts = np.zeros((2, len(texts)))
+    for window in windows(texts):
+        counts += _count_words(split_words(window.texts), index, spacing)
+    return np.divide(counts[0], np.maximum(counts[1], 1))
+
+
+def _count_words(words: Words, index: Hashes, spacing: int) -> NDArray[np.float64]:
+    """Return two rows: each text's words that the index covers, and all of its words.
 
     A sampled n-gram speaks for the unsampled ones that are nearer to it than to any other. Copies come in runs, so this
     errs only at the ends of a run, far less than the share of the sample that is found.
     """
-    words = split_words(texts)
     grams, firsts = _sample(words, spacing)
     owners = np.searchsorted(words.bounds, firsts, "right") - 1
     starts, ends = words.bounds[owners], words.bounds[owners + 1]
@@ -42,7 +50,7 @@ def wikipedia_shares(texts: pa.Array | pa.ChunkedArray, index: Hashes, spacing: 
     found, _ = look_up(index, grams)
     reach = np.maximum.accumulate(np.r_[0, np.minimum(ends, words.bounds[owners + 1])[found]])
     covered = reach[1:] - np.maximum(starts[found], reach[:-1])
-    return np.bincount(owners[found], covered, len(texts)) / np.maximum(np.diff(words.bounds), 1)
+    return np.stack([np.bincount(owners[found], covered, len(words.bounds) - 1), np.diff(words.bounds)])
 
 
 def _sample(words: Words, spacing: int) -> tuple[Hashes, Bounds]:

@@ -23,6 +23,7 @@ _CODE = (
     "filters/spans.py",
     "filters/examples.py",
     "filters/contamination.py",
+    "filters/windows.py",
     "pipeline/sources/benchmarks.py",
     "pipeline/sources/*rows.py",
     "pipeline/sources/formats.py",

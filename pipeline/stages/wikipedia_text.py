@@ -21,6 +21,7 @@ _CODE = (
     *words.CODE,
     "filters/wikipedia_share.py",
     "filters/contamination.py",
+    "filters/windows.py",
     "pipeline/stages/wikipedia_text.py",
     "pipeline/stages/indexes.py",
 )

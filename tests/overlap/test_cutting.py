@@ -1,9 +1,15 @@
 import random
 import unicodedata
 
+import numpy as np
+import pyarrow as pa
 import pytest
 from overlap_support import around, clean, filtered_parts, outcome, words
 
+from webtext import storage
+from webtext.filters import contamination, windows
+from webtext.pipeline.engine.work import Job
+from webtext.pipeline.sources.benchmarks import BenchmarkFiles
 from webtext.pipeline.stages import benchmark_index, benchmark_report, indexes
 
 from support import kept_rows, make_run, write_jsonl
@@ -223,3 +229,18 @@ def test_results_depend_on_neither_file_layout_nor_batch_sizes(tmp_path, monkeyp
 
 def test_an_empty_corpus_is_reported_clean(tmp_path):
     assert clean(tmp_path, [""], [EXAMPLE]).reports["quiz"].dirty_before == 0
+
+
+@pytest.mark.parametrize("example", [words("naïve", 400).replace("e", "é"), "".join(map(chr, range(0x4E00, 0x5200)))])
+def test_every_ngram_is_found_once_where_a_long_text_is_divided(tmp_path, monkeypatch, example):
+    write_jsonl(tmp_path / "quiz.jsonl", [example])
+    job = Job(str(tmp_path), "index", (), lambda done, record: None)
+    files = [storage.describe(str(tmp_path / "quiz.jsonl"))]
+    index = benchmark_index.build_index(job, [BenchmarkFiles("quiz", files, ())], 13, 8).open(job)
+    texts = pa.array(["skipped", example[:300], around(1, example, example), "", example[-300:]]).slice(1)
+    whole, _ = index.find(texts)
+    monkeypatch.setattr(windows, "WINDOW_BYTES", 500)
+    monkeypatch.setattr(contamination, "_LONGEST_MATCH_BYTES", 200)
+    divided, _ = index.find(texts)
+    assert set(whole.texts) == {0, 1, 3}
+    assert np.array_equal(whole, divided)

@@ -98,3 +98,8 @@ def test_everyday_phrases_in_a_script_without_spaces_are_not_wikipedia_text():
 
 def test_only_a_large_wikipedia_is_sampled():
     assert [spacing_for(size) for size in (0, 200 << 20, 300 << 20, 20 << 30)] == [1, 1, 2, MAX_SPACING]
+
+
+def test_a_long_text_is_judged_as_a_whole():
+    book = f"{ARTICLES[0]} " * 900 + f"{words(1, 400)} " * 300
+    assert shares([book, ARTICLES[1]], ARTICLES) == pytest.approx([0.75, 1], abs=0.001)
