@@ -13,6 +13,7 @@ from typing import NamedTuple
 from urllib.request import proxy_bypass_environment  # type: ignore[attr-defined]
 
 import aiohttp
+from aiohttp.connector import Connection
 from yarl import URL
 
 from webtext import __version__
@@ -29,7 +30,7 @@ _HTML_TYPES = ("text/html", "application/xhtml+xml")
 _RETRIED_CODES = (408, 429, 500, 502, 503, 504)
 _NO_NETWORK = (errno.ENETUNREACH, errno.ENETDOWN)
 _MAX_HEADER_BYTES = 1 << 16
-_SPOOLED_BYTES = 256 << 10  # more of a body waits on disk, so that a thousand transfers fit in memory
+_SPOOLED_BYTES = 128 << 10  # more of a body waits on disk, so that a thousand transfers fit in memory
 _TOO_LARGE = Outcome("fetch_too_large", f"its size > {MAX_PAGE_BYTES} bytes")
 
 
@@ -38,6 +39,14 @@ class Reply(NamedTuple):
     sign: Sign = Sign.ANSWER
     worth_retrying: bool = False
     retry_after: float = 0
+
+
+class _Response(aiohttp.ClientResponse):
+    async def start(self, connection: Connection) -> aiohttp.ClientResponse:
+        """Never reuse a connection that was to be closed: some servers close it without saying so."""
+        if self.request_info.headers.get("Connection") == "close" and connection.protocol is not None:
+            connection.protocol.force_close()
+        return await super().start(connection)
 
 
 class Client:
@@ -132,6 +141,7 @@ def _session(settings: Fetch, open_socket: Callable[..., socket.socket] | None) 
         cookie_jar=aiohttp.DummyCookieJar(),
         trust_env=False,  # or it would send what .netrc holds
         auto_decompress=False,
+        response_class=_Response,
         max_line_size=_MAX_HEADER_BYTES,
         max_field_size=_MAX_HEADER_BYTES,
     )

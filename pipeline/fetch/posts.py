@@ -9,6 +9,7 @@ from typing import Annotated, Any
 import msgspec
 from msgspec import Meta
 
+from webtext.documents import without_credentials
 from webtext.errors import UsageError
 from webtext.manifests.schema import Damage
 from webtext.pipeline.sources.csv_rows import csv_rows
@@ -17,7 +18,6 @@ from webtext.pipeline.sources.rows import Row, json_rows, read_rows, text_rows
 from webtext.pipeline.sources.slices import Slice, shown_path, whole
 from webtext.pipeline.sources.streams import Progress, line_chunks, no_progress, read_head
 from webtext.storage import InputFile
-from webtext.urls import canonical_key
 
 MAX_SCORE = 10**12  # keeps sums inside 64 bits
 UNRANKED = MAX_SCORE + 1  # the score in a list that has none; it passes any `min_karma`
@@ -36,6 +36,9 @@ _GROUPED_NUMBER = re.compile(r"([+-]?[0-9]{1,3}(?:[,.'’\s][0-9]{3}){1,3})(?:[.
 _SECONDS = re.compile(r"[0-9]{9,10}(?:[.,][0-9]+)?")
 _SUBREDDIT = re.compile(r"/r/([^/]+)/")
 _SEPARATOR = re.compile(r"[,;\t|]")
+# URLs can hold commas, so in a text file it takes a tab, something before the URL, or a number after it.
+_TEXT_COLUMNS = re.compile(r"""\t|[,;| ]-?[0-9]{1,12}$|^[^:]*[,;| ]"?https?://""")
+_CSV_COLUMNS = re.compile(r"""^(?:"[^"]*"|[^"][^,;\t]*)[,;\t]+[^,;\t]""")
 
 
 class Post(msgspec.Struct, gc=False):
@@ -95,28 +98,26 @@ def check_fields(file: InputFile, key: str, scored: bool, dated: bool, by_subred
 def _rows(piece: Slice, progress: Progress, fields: tuple[str, ...] = _FIELDS) -> Iterator[Row | Damage]:
     """A list is a table if it has a header, whatever the file's name says."""
     head = read_head(piece.file)
-    if format_of(piece.file, head) not in ("text", "csv"):
+    if (found := format_of(piece.file, head)) not in ("text", "csv"):
         return read_rows(piece, fields, progress)
-    for line in head.decode(errors="replace").splitlines():
-        cells = [cell.strip(' "').lower() for cell in _SEPARATOR.split(line)]
-        if any(cell in _URL_FIELDS for cell in cells):
-            return csv_rows(piece, _FIELDS, progress)
-        if "://" in line and not line.startswith("#"):
-            if _looks_like_columns(cells):
-                return csv_rows(piece, _FIELDS, progress)  # which `check_fields` refuses for its lack of a header
-            break
+    lines = [line.strip() for line in head.decode(errors="replace").splitlines()[:_SAMPLE_ROWS]]
+    if any(cell.strip(' "').lower() in _URL_FIELDS for line in lines for cell in _SEPARATOR.split(line)):
+        return csv_rows(piece, _FIELDS, progress)
+    linking = [line for line in lines if "://" in line and not line.startswith("#")]
+    columns = _CSV_COLUMNS if found == "csv" else _TEXT_COLUMNS
+    if linking and all(map(columns.search, linking)):
+        raise UsageError(
+            f"{shown_path(piece.file)} seems to have several columns, but no header row that names one of them `url`."
+            f" Add such a row. The file starts with {without_credentials(next(filter(None, lines)))[:80]!r}."
+        )
     return _listed_urls(piece, progress)
-
-
-def _looks_like_columns(cells: list[str]) -> bool:
-    return len(cells) > 1 and any(cells[1:]) and (not canonical_key(cells[0]) or cells[-1].isdecimal())
 
 
 def _listed_urls(piece: Slice, progress: Progress) -> Iterator[Row | Damage]:
     for row in text_rows(piece, (), progress):
         if isinstance(row, Damage):
             yield row
-        elif (line := row[1]["text"].strip().strip('"')).strip(",;") and not line.startswith("#"):
+        elif (line := row[1]["text"].strip().strip('"<>')).strip(",;") and not line.startswith("#"):
             yield row[0], {"url": line}
 
 

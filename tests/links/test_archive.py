@@ -2,7 +2,7 @@ import io
 import socket
 
 import pytest
-from reddit_dumps import dump_bytes, follow, post, reasons
+from link_support import dump_bytes, follow, post, reasons
 from warcio import StatusAndHeaders, WARCWriter
 
 from webtext import UsageError
@@ -90,7 +90,8 @@ def test_nothing_depends_on_files_slices_or_buckets(tmp_path, monkeypatch):
     together = build(tmp_path / "one", posts, pages, 1)
     monkeypatch.setattr(tables, "buckets_for", lambda size: 3)
     monkeypatch.setattr(slices, "SLICE_BYTES", 20_000)
-    assert build(tmp_path / "two", posts[::-1], pages[::-1], 2) == together
+    apart = build(tmp_path / "two", posts[::-1], pages[::-1], 2)
+    assert apart == together
     assert len(together[1]) >= 20
 
 
