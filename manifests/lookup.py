@@ -29,7 +29,7 @@ _MOST_WORDS, _MOST_LETTERS = 8, 24  # that a pattern holds, so that RE2's automa
 
 def why(files: CorpusFiles, query: str) -> list[Fate]:
     """Return the fate of each record with this id or URL, kept ones first."""
-    query = query.strip()
+    query = query.strip().encode(errors="replace").decode()  # a shell can pass bytes that are not UTF-8
     fates = list(_with_ids(files, [query.lower()])) if _ID.fullmatch(query) else []
     fates = fates or _with_url(files, without_credentials(query))
     wanted = {fate.kept_id for fate in fates if fate.kept_id}

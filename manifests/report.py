@@ -91,7 +91,7 @@ def _mixture(manifest: Manifest) -> Iterator[Markup]:
 
 
 def _funnels(manifest: Manifest) -> Iterator[Markup]:
-    yield tag("div", *(_funnel(*item) for item in islice(manifest.sources.items(), _MOST_SOURCES)), kind="cards")
+    yield tag("div", *(_funnel(*item) for item in islice(manifest.sources.items(), _MOST_SOURCES)), kind="funnels")
     yield from _rest(manifest.sources, _MOST_SOURCES, "source")
 
 
@@ -116,7 +116,7 @@ def _funnel(name: str, account: SourceAccount) -> Markup:
 
 def _documents(survey: Survey) -> Iterator[Markup]:
     cards = {"Length in tokens": _lengths(survey), "Language": _languages(survey), "Quality": _quality(survey)}
-    yield tag("div", *(tag("article", tag("h3", title), *parts) for title, parts in cards.items()), kind="cards three")
+    yield tag("div", *(tag("article", tag("h3", title), *parts) for title, parts in cards.items()), kind="cards")
 
 
 def _lengths(survey: Survey) -> Iterator[Markup]:

@@ -168,7 +168,9 @@ def _count_kept(files: CorpusFiles, path: str) -> dict[str, int]:
         splits, tokens = table.read(["split", "tokens"], use_threads=False).columns
     lengths = tokens.to_numpy()
     held = lengths[np.asarray(pc.equal(splits, "val"))]
-    return {"documents": len(lengths), "tokens": int(lengths.sum())} | {
+    return {
+        "documents": len(lengths),
+        "tokens": int(lengths.sum()),
         "validation_documents": len(held),
         "validation_tokens": int(held.sum()),
     }

@@ -102,7 +102,8 @@ class Loader:
         taken = self._taken if batches is None else int(batches)
         if not 0 <= taken <= len(self):
             raise UsageError(f"batches must be from 0 to {len(self):,}, counted from the restored place, not {taken:,}")
-        return {"windows": min(self._start + taken * self._step_windows, max(self._end, self._start))} | self._order()
+        left = max(self._end - self._start, 0)  # a padded last step takes fewer windows than the others
+        return {"windows": self._start + min(taken * self._step_windows, left)} | self._order()
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         """Go on from a saved place. The batch size, the world size and `epochs` may differ from what they were."""
@@ -121,8 +122,11 @@ class Loader:
 
     def _order(self) -> dict[str, Any]:
         """Return all that decides which window a place stands for."""
-        return {"shards": self._tokens.fingerprint, "seq_len": self.seq_len, "windows_per_epoch": self._windows} | {
-            "shuffle_seed": self._seed
+        return {
+            "shards": self._tokens.fingerprint,
+            "seq_len": self.seq_len,
+            "windows_per_epoch": self._windows,
+            "shuffle_seed": self._seed,
         }
 
     def _count(self, items: int, size: int) -> int:
