@@ -31,7 +31,7 @@ def wikipedia_shares(texts: pa.Array | pa.ChunkedArray, index: Hashes, spacing: 
     counts = np.zeros((2, len(texts)))
     for window in windows(texts):
         counts += _count_words(split_words(window.texts), index, spacing)
-    return np.divide(counts[0], np.maximum(counts[1], 1))
+    return counts[0, :] / np.maximum(counts[1, :], 1.0)
 
 
 def _count_words(words: Words, index: Hashes, spacing: int) -> NDArray[np.float64]:

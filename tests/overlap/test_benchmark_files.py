@@ -4,7 +4,7 @@ import json
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from overlap_support import around, clean, words
+from overlap_support import around, clean, outcome, words
 
 from webtext.errors import UsageError
 from webtext.pipeline.sources import benchmarks
@@ -112,3 +112,11 @@ def test_an_oversized_example_is_refused(tmp_path, monkeypatch):
     monkeypatch.setattr(benchmarks, "MAX_EXAMPLE_BYTES", 100)
     with pytest.raises(UsageError, match="one example a line"):
         check(tmp_path, str(write_jsonl(tmp_path / "quiz.jsonl", [FIRST])))
+
+
+def test_a_benchmark_that_is_mostly_too_short_is_pointed_out(tmp_path):
+    write_jsonl(tmp_path / "web.jsonl", DOCUMENTS)
+    write_jsonl(tmp_path / "quiz.jsonl", [FIRST, "too short", "and so is this"])
+    sources = {"web": {"kind": "documents", "paths": "web.jsonl"}}
+    outcome(run := make_run(tmp_path, sources=sources, benchmarks={"quiz": "quiz.jsonl"}))
+    assert "2 of 3 examples have fewer than 8 words" in run.findings.warnings[0]
