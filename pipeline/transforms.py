@@ -204,10 +204,10 @@ class ToParts(_WithRecipe):
         keyed = [documents | "Documents" >> beam.Map(lambda each: (bridges.group_of(each, sources, groups), each))]
         if self._replacing is not None:
             keyed.append(self._replacing | "Parts" >> beam.Map(lambda part: (bridges.group_of_part(part), part)))
-        return keyed | beam.Flatten() | beam.GroupByKey() | beam.MapTuple(_rebuild, self._setup)
+        return keyed | beam.Flatten() | beam.GroupByKey() | beam.Map(_rebuild, self._setup)
 
 
-def _rebuild(group: str, members: Iterable[Any], setup: _Setup) -> Part:
-    members = list(members)
+def _rebuild(group: tuple[str, Iterable[Any]], setup: _Setup) -> Part:
+    members = list(group[1])
     origin = next((member for member in members if isinstance(member, Part)), None)
-    return bridges.part_from(setup.run().work, group, origin, [each for each in members if isinstance(each, dict)])
+    return bridges.part_from(setup.run().work, group[0], origin, [each for each in members if isinstance(each, dict)])

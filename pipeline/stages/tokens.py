@@ -29,16 +29,16 @@ class Tokenized(msgspec.Struct, frozen=True):
 
 def tokenize(run: Run, parts: list[Part], vocabulary: Vocabulary) -> list[Tokenized]:
     tasks = [task(_encode, part, vocabulary) for part in parts]
-    warm_up = partial(_encoder, run.work, vocabulary)
-    return run.execute(STAGE, tasks, [part.rows for part in parts], warm_up=warm_up)
+
+    return run.execute(STAGE, tasks, [part.rows for part in parts], warm_up=partial(encoder_of, run.work, vocabulary))
 
 
-def _encoder(work: Work, vocabulary: Vocabulary) -> Encoder:
+def encoder_of(work: Work, vocabulary: Vocabulary) -> Encoder:
     return load_encoder(vocabulary, work.local_path(vocabulary.file))
 
 
 def _encode(job: Job, part: Part, vocabulary: Vocabulary) -> Tokenized:
-    documents, encoder = read_documents(job, part, ["id", "draw", "text"]), _encoder(job, vocabulary)
+    documents, encoder = read_documents(job, part, ["id", "draw", "text"]), encoder_of(job, vocabulary)
     end, pieces = np.array([vocabulary.end_of_text], np.uint32), list[Ids]()
     for batch in documents.select(["text"]).to_batches(256):
         for text in batch["text"].to_pylist():

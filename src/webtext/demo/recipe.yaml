@@ -8,11 +8,13 @@ sources:                        # where two hold the same text, the earlier one 
     paths: [RS_sample.ndjson]
     min_karma: 3
     archive: [linked-pages.warc.gz]   # without this line the links are fetched from the web
+    filters: &short_articles {c4: {min_sentences: 3}}
     weight: 60
   crawl:
     kind: crawl
     paths: [crawl.warc.gz]
     quality: {like: [webtext], keep: {threshold: 0.5}}
+    filters: *short_articles
     weight: 25
 benchmarks: {quiz: quiz.jsonl}
 shards: {format: llmc, validation: 0.05}
