@@ -40,15 +40,18 @@ def compare(model: str, folder: Path) -> dict[str, object]:
     draws, classifier = text_draws(texts, split_words(texts)), load_classifier(model)
     assert classifier
     ours = auc(classifier.scores(texts, draws), good)
-    split = folder / "split.json"
-    split.write_text(json.dumps({"texts": webtext + c4, "good": good.tolist(), "folds": fold_of(draws).tolist()}))
-    peer = json.loads(measure([*peer_command(Path(__file__).parent / "peers/gpt3_classifier.py"), split]).output)
-    return {
-        "webtext": round(ours, 4),
-        "gpt3_logistic_regression": peer,
-        "lead_over_spark_defaults": round(ours - peer["C=inf"], 4),
-        "lead_over_best_penalty": round(ours - max(peer.values()), 4),
-    }
+    command, split = peer_command(Path(__file__).parent / "peers/gpt3_classifier.py"), folder / "split.json"
+    figures: dict[str, object] = {"webtext": round(ours, 4)}
+    # Only C4 has curly quotes. Our classifier is blind to them, and the peer takes them for a sign of poor quality.
+    for name, table in (("as_given", {}), ("with_straight_quotes", str.maketrans("‘’“”", "''\"\""))):
+        shown = [text.translate(table) for text in webtext + c4]
+        split.write_text(json.dumps({"texts": shown, "good": good.tolist(), "folds": fold_of(draws).tolist()}))
+        peer = json.loads(measure([*command, split]).output)
+        figures[f"gpt3_{name}"] = peer | {
+            "lead_over_spark_defaults": round(ours - peer["C=inf"], 4),
+            "lead_over_best_penalty": round(ours - max(peer.values()), 4),
+        }
+    return figures
 
 
 with scratch() as folder:

@@ -2,6 +2,7 @@
 
 Case, spacing, line breaks, bullets and the style of quotation marks are invisible to it, since they mostly tell which
 tool prepared a text. Its straight quotes alone would tell WebText from much of the web.
+All numbers look alike, since years tell when a text was collected.
 """
 
 from collections.abc import Iterator
@@ -12,19 +13,20 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from webtext.filters.characters import DIGIT
 from webtext.filters.words import Bounds, Bytes, Offsets, Words, ngram_hashes, split_words, utf8_of
 from webtext.hashing import Hashes
 from webtext.jit import kernel
 
 _BATCH_BYTES = 1 << 20
-_IS_MARK = np.isin(np.arange(256), list(b'.,;:?!"()$%'))
+_IS_MARK = np.isin(np.arange(256), list(b'.,;:?!"()$%&@/'))
 _QUOTE, _STOP = ord('"'), ord(".")
 
 
 class Features(NamedTuple):
     """Document i has the tokens `tokens.bounds[i]:tokens.bounds[i + 1]`, and likewise for pairs."""
 
-    tokens: Words  # a mark's hash is its ASCII code
+    tokens: Words  # a mark's hash is its ASCII code, and every number's is that of 0
     pairs: Hashes
     pair_bounds: Bounds
 
@@ -39,16 +41,17 @@ class Features(NamedTuple):
         return np.repeat(np.tile(documents, 2), np.r_[np.diff(self.tokens.bounds), np.diff(self.pair_bounds)])
 
 
-def batches(texts: pa.Array | pa.ChunkedArray) -> Iterator[pa.Array]:
+def batches(texts: pa.ChunkedArray) -> Iterator[pa.Array]:
     """Cut texts into runs of about a megabyte, because features take several times the room of their text."""
-    texts = texts.combine_chunks() if isinstance(texts, pa.ChunkedArray) else texts
-    batch_of = utf8_of(texts)[1][1:] // _BATCH_BYTES
-    for start, end in pairwise([*np.flatnonzero(np.diff(batch_of, prepend=-1)).tolist(), len(texts)]):
-        yield texts.slice(start, end - start)
+    for chunk in texts.chunks:
+        batch_of = utf8_of(chunk)[1][1:] // _BATCH_BYTES
+        for start, end in pairwise([*np.flatnonzero(np.diff(batch_of, prepend=-1)).tolist(), len(chunk)]):
+            yield chunk.slice(start, end - start)
 
 
 def features_of(texts: pa.Array) -> Features:
     words, (data, offsets) = split_words(texts), utf8_of(texts)
+    words.hashes[words.kinds == DIGIT] = ord("0")
     most = offsets[-1] - offsets[0]  # pages that stay untouched cost no memory
     columns = [np.empty(most, dtype) for dtype in (np.uint64, np.int32, np.int32)]
     bounds = _add_marks(data, offsets, _IS_MARK, words.bounds, words.hashes, words.starts, words.ends, *columns)

@@ -31,7 +31,7 @@ class Examples(NamedTuple):
     features: list[NDArray[np.int32]]  # as places in the vocabulary
 
 
-def make_examples(texts: pa.Array, good: Flags, parents: Hashes, weights: Floats) -> tuple[Examples, list[str]]:
+def make_examples(texts: pa.ChunkedArray, good: Flags, parents: Hashes, weights: Floats) -> tuple[Examples, list[str]]:
     """Return the examples, and their vocabulary as it is spelt."""
     vocabulary = _shared_features(texts)
     spellings, spelt = np.empty(len(vocabulary), object), np.zeros(len(vocabulary), bool)
@@ -49,19 +49,19 @@ def make_examples(texts: pa.Array, good: Flags, parents: Hashes, weights: Floats
     return Examples(good, parents, weights, np.concatenate(counts), lists), spellings.tolist()
 
 
-def _shared_features(texts: pa.Array) -> Hashes:
+def _shared_features(texts: pa.ChunkedArray) -> Hashes:
     """Return the features that most texts have, among those that at least two have."""
-    found = []
+    found = np.empty(0, np.uint64)
     for batch in batches(texts):
         features = features_of(batch)
         hashes = features.hashes
         _, firsts = np.unique(hashes + (features.owners.astype(np.uint64) << np.uint64(32)), return_index=True)
-        found.append(hashes[firsts])
-    ordered = np.concatenate(found)
-    del found
-    ordered.sort()
-    shared, repeats = np.unique(ordered[1:][ordered[1:] == ordered[:-1]], return_counts=True)
-    return shared[np.argsort(-repeats, kind="stable")[:MAX_FEATURES]]
+        found.resize(len(found) + len(firsts), refcheck=False)  # in place, for it is the largest array of all
+        found[len(found) - len(firsts) :] = hashes[firsts]
+    found.sort()
+    repeated = np.r_[False, found[1:] == found[:-1], False]
+    firsts, lasts = np.flatnonzero(np.diff(repeated)).reshape(-1, 2).T
+    return found[firsts[np.argsort(firsts - lasts, kind="stable")[:MAX_FEATURES]]]
 
 
 def balance(good: Flags, languages: list[str]) -> Floats:

@@ -34,4 +34,4 @@ def held_out_auc(inverse_penalty):
     return round(roc_auc_score(data["good"], scores), 4)
 
 
-print(json.dumps({f"C={value:g}": held_out_auc(value) for value in (np.inf, 1, 0.1, 0.03, 0.01, 0.001)}))
+print(json.dumps({f"C={value:g}": held_out_auc(value) for value in (np.inf, 1, 0.1, 0.03, 0.01)}))

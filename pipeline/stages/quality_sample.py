@@ -30,7 +30,6 @@ PASSAGES = pa.schema(
 _PASSAGE_BYTES = 6 * PASSAGE_WORDS
 _BOOK_BYTES = 5 * _PASSAGE_BYTES
 _SPARE = 3  # filters and copies take some of what is picked
-_FILES_AT_ONCE = 256
 
 
 class Sampled(msgspec.Struct, frozen=True):
@@ -118,12 +117,15 @@ def held_draws(job: Job, part: Part, draws: tuple[int, ...]) -> list[int]:
 
 
 def lowest_picks(job: Job, files: tuple[str, ...], wanted: int) -> pa.Table:
-    """Return the PASSAGES with the lowest picks, one of each."""
-    best = PASSAGES.empty_table()
-    for first in range(0, len(files), _FILES_AT_ONCE):
-        best = pa.concat_tables([best, *map(job.read_table, files[first : first + _FILES_AT_ONCE])])
-        order = pc.sort_indices(best, [(column, "ascending") for column in PASSAGES.names]).to_numpy()
-        _, firsts = np.unique(best["pick"].to_numpy()[order], return_index=True)
-        best = best.take(order[firsts[:wanted]])
+    """Return the PASSAGES with the lowest picks, one of each, in that order."""
+    best: dict[int, tuple[int, bytes]] = {}
+    for file in files:
+        passages = job.read_table(file)
+        columns = passages["pick"], passages["parent"], passages["text"].cast(pa.large_binary())
+        for pick, parent, text in zip(*(column.to_pylist() for column in columns), strict=True):
+            best[pick] = min(best.get(pick, (parent, text)), (parent, text))  # copies may differ in punctuation
+        if len(best) > 1.1 * wanted:
+            best = {pick: best[pick] for pick in sorted(best)[:wanted]}
         job.progress()
-    return best
+    picks = sorted(best)[:wanted]
+    return pa.table([picks, [best[pick][0] for pick in picks], [best[pick][1] for pick in picks]], schema=PASSAGES)

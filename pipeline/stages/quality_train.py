@@ -124,9 +124,6 @@ def _prepare(job: Job, quotas: tuple[tuple[tuple[str, ...], int], ...], loose: t
     good = np.arange(sum(map(len, groups))) >= len(groups[0])
     passages = pa.concat_tables(groups)
     del groups
-    # An order that owes nothing to the names in `like`.
-    order = np.lexsort((good, passages["pick"].to_numpy()))
-    passages, good = passages.take(order), good[order]
     codes = np.array([code for batch in batches(passages["text"]) for code in language.guess(batch, "")], object)
     # Text in no language at all is a matter of quality, so it counts as the reference's own.
     spoken = Counter(codes[good & (codes != "")]) or Counter(codes[codes != ""])
@@ -135,12 +132,15 @@ def _prepare(job: Job, quotas: tuple[tuple[tuple[str, ...], int], ...], loose: t
     if min(prepared.usable(prepared.positives), prepared.usable(prepared.negatives)) < MIN_PASSAGES:
         return prepared
     weights = quality_training.balance(good, codes.tolist())
-    passages, good, weights = passages.filter(weights > 0), good[weights > 0], weights[weights > 0]
-    texts, parents = passages["text"].combine_chunks(), passages["parent"].to_numpy().copy()
+    order = np.lexsort((good, passages["pick"].to_numpy()))  # owes nothing to how `like` divides the references
+    order = order[weights[order] > 0]
+    passages, good, weights = passages.take(order), good[order], weights[order]
+    texts, parents = passages["text"], passages["parent"].to_numpy().copy()
     if (spread := good & np.isin(parents, np.array(loose, np.uint64))).any():
         parents[spread] = text_draws(chosen := texts.filter(spread), split_words(chosen))
     examples, spellings = quality_training.make_examples(texts, good, parents, weights)
-    table = pa.table(examples._asdict())
+    del passages, texts
+    table = pa.table(examples._asdict() | {"features": [each.tobytes() for each in examples.features]})
     return replace(
         prepared,
         examples=job.save_table("examples", table),
@@ -150,8 +150,9 @@ def _prepare(job: Job, quotas: tuple[tuple[tuple[str, ...], int], ...], loose: t
 
 
 def _read_examples(job: Job, prepared: Prepared) -> Examples:
-    *columns, features = job.read_table(prepared.examples).columns
-    return Examples._make([*(column.to_numpy() for column in columns), [each.values.to_numpy() for each in features]])
+    *columns, packed = job.read_table(prepared.examples).columns
+    features = [np.frombuffer(each.as_buffer(), np.int32) for each in packed]
+    return Examples._make([*(column.to_numpy() for column in columns), features])
 
 
 def _train_fold(job: Job, prepared: Prepared, fold: int, seed: int) -> str:
