@@ -19,6 +19,8 @@ MAX_LINES = 2_000_000  # of one document; each takes about 150 bytes here
 
 SENTENCE_MARKS = ".!?…。．｡！？؟۔।॥։።፧။។៕།༎᠃᙮"
 CLOSING_MARKS = "\"'”’“«»)）」』"
+# Some site builders fill their empty paragraphs with a character of no width.
+_BLANK = "".join(filter(str.isspace, map(chr, range(0x3001)))) + "\u200b\u200c\u200d\u2060\ufeff"
 
 # Characters by their first byte. Above ASCII, those that are left out are punctuation, symbols and emoji.
 _LETTER, _MARKUP = 1, 2
@@ -35,7 +37,7 @@ class Lines:
         breaks = np.flatnonzero(data[offsets[0] : offsets[-1]] == ord("\n")) + offsets[0] + 1
         edges = np.sort(np.concatenate([offsets, breaks]), kind="stable")
         self._raw = from_utf8(data, edges)
-        trimmed = pc.utf8_trim_whitespace(self._raw)
+        trimmed = pc.utf8_trim(self._raw, _BLANK)
         self._solid = np.flatnonzero(np.diff(utf8_of(trimmed)[1]))
 
         self.documents = len(texts)

@@ -54,7 +54,7 @@ GOPHER = {
     "min_stop_words": ("The cat with it", "The cat in the hat"),
     "max_duplicate_paragraphs": ["\n\n".join(["a\nb"] * (n + 1) + lines(99 - n, "a\n{}")) for n in (30, 31)],
     "max_duplicate_paragraph_characters": (with_copy("\n\n", 500), with_copy("\n\n", 499)),
-    "max_duplicate_lines": ["\n \n\n".join(["a"] * (n + 1) + lines(99 - n)) for n in (30, 31)],
+    "max_duplicate_lines": ["\n \n\u200d\n".join(["a"] * (n + 1) + lines(99 - n)) for n in (30, 31)],
     "max_duplicate_line_characters": (with_copy("\n", 500), with_copy("\n", 499)),
     **{
         f"max_top_{n}gram": (repeating(n, copies, size), repeating(n, copies, size - 1))
