@@ -10,10 +10,12 @@ from datetime import UTC
 from email.utils import parsedate_to_datetime
 from tempfile import SpooledTemporaryFile
 from typing import NamedTuple
+from urllib.parse import quote
 from urllib.request import proxy_bypass_environment  # type: ignore[attr-defined]
 
 import aiohttp
 from aiohttp.connector import Connection
+from aiohttp.http import HttpProcessingError
 from yarl import URL
 
 from webtext import __version__
@@ -28,7 +30,7 @@ from webtext.urls import REDIRECT_CODES, Address, redirect_target
 
 _HTML_TYPES = ("text/html", "application/xhtml+xml")
 _RETRIED_CODES = (408, 429, 500, 502, 503, 504)
-_NO_NETWORK = (errno.ENETUNREACH, errno.ENETDOWN)
+_PRINTABLE = bytes(range(32, 127)) + b"\t"
 _MAX_HEADER_BYTES = 1 << 16
 _SPOOLED_BYTES = 128 << 10  # more of a body waits on disk, so that a thousand transfers fit in memory
 _TOO_LARGE = Outcome("fetch_too_large", f"its size > {MAX_PAGE_BYTES} bytes")
@@ -74,7 +76,7 @@ class Client:
                 if proxy and response.status == 407:
                     return Reply(Outcome("fetch_connection", "the proxy wants credentials"), Sign.NO_PROXY)
                 outcome = await _outcome(address, response, robots)
-        except (aiohttp.ClientError, OSError, TimeoutError) as error:
+        except (aiohttp.ClientError, HttpProcessingError, OSError, UnicodeError) as error:
             return self._failure(error)
         retry_after = seconds_to_wait(response.headers.get("Retry-After", "")) if response.status >= 300 else 0
         return Reply(outcome, Sign.ANSWER, response.status in _RETRIED_CODES, retry_after)
@@ -111,12 +113,12 @@ class Client:
                 return Reply(Outcome("fetch_timeout", f"not complete after {self._timeout:g} s"), Sign.NOTHING)
             case _, socket.gaierror(errno=code):
                 return Reply(Outcome("fetch_dns", words), Sign.OFFLINE if code == socket.EAI_AGAIN else Sign.SILENCE)
-            case _, OSError(errno=code) if code in _NO_NETWORK:
+            case _, OSError(errno=errno.ENETUNREACH | errno.ENETDOWN):
                 return Reply(lost, Sign.OFFLINE)
             case _, OSError(errno=errno.EMFILE | errno.ENFILE | errno.ENOSPC | errno.ENOMEM | errno.ENOBUFS):
                 raise error  # this machine's trouble says nothing about the link
             case aiohttp.ClientConnectorError(), _:
-                return Reply(lost, Sign.ANSWER if isinstance(cause, ConnectionError) else Sign.SILENCE)
+                return Reply(lost, Sign.SILENCE)
         return Reply(lost, worth_retrying=True)
 
 
@@ -151,7 +153,7 @@ def _session(settings: Fetch, open_socket: Callable[..., socket.socket] | None) 
 
 async def _outcome(address: Address, response: aiohttp.ClientResponse, robots: bool) -> Outcome:
     code = response.status
-    headers = [(name.decode(errors="replace"), value.decode(errors="replace")) for name, value in response.raw_headers]
+    headers = [(quote(name, _PRINTABLE), quote(value, _PRINTABLE)) for name, value in response.raw_headers]
     line = f"{code} {ascii(response.reason or '')[1:-1]}"
     if code in REDIRECT_CODES:
         if target := redirect_target(address.url, response.headers.get("Location", "")):
@@ -165,9 +167,8 @@ async def _outcome(address: Address, response: aiohttp.ClientResponse, robots: b
             return Outcome("fetch_robots_unreachable", str(error))
     if code != 200:
         return Outcome(f"fetch_http_{code}", f"HTTP {line}", "", line, headers)
-    if (media_type := response.headers.get("Content-Type")) and not media_type.lower().lstrip("\"'").startswith(
-        _HTML_TYPES
-    ):
+    media_type = response.headers.get("Content-Type", "").lower().lstrip("\"'")
+    if media_type and not media_type.startswith(_HTML_TYPES):
         return Outcome(NOT_HTML, f"its type is {media_type}")
     if (response.content_length or 0) > MAX_PAGE_BYTES:
         return _TOO_LARGE

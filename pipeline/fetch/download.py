@@ -2,16 +2,27 @@
 
 from contextlib import closing
 
+import msgspec
 import numpy as np
 import pyarrow as pa
 from xxhash import xxh3_64_intdigest
 
 from webtext.pipeline.engine.work import Bucketed, Job, split_by_bucket
 from webtext.pipeline.fetch.frontier import Frontier
+from webtext.pipeline.fetch.network import NetworkWatch
 from webtext.pipeline.fetch.settings import Fetch
 from webtext.pipeline.fetch.store import Recorder
 from webtext.pipeline.fetch.tables import read_rows
 from webtext.urls import parse_url
+
+
+class Round(msgspec.Struct, frozen=True):
+    """What a round of fetching knows of the time before it."""
+
+    hosts: list[str]  # tables of HOSTS. Their pauses always hold, but only this run's robots.txt files are reused.
+    run_began: float
+    answered: bool  # some host has, in this run
+    retrying: bool
 
 
 def spread_by_site(job: Job, files: list[Bucketed], buckets: int) -> Bucketed:
@@ -20,11 +31,10 @@ def spread_by_site(job: Job, files: list[Bucketed], buckets: int) -> Bucketed:
     return job.save_buckets("rows", buckets, split_by_bucket(owners, table))
 
 
-def download(job: Job, settings: Fetch, hosts: list[str], began: float, answered: bool, attempt: int) -> list[str]:
+def download(job: Job, settings: Fetch, past: Round, attempt: int) -> list[str]:
     """Fetch the addresses in the inbox, and return the names of the files that this adds to `fetched/`.
 
-    `hosts` are tables of what earlier tasks learned. Their pauses always hold, but a robots.txt is reused only if it
-    was read after `began`. `attempt` tells this call from an earlier one whose files are gone.
+    `attempt` tells this call from an earlier one whose files are gone.
     """
     from webtext.pipeline.fetch.fetcher import fetch_all
 
@@ -32,14 +42,15 @@ def download(job: Job, settings: Fetch, hosts: list[str], began: float, answered
         for table in job.inbox():
             frontier.add_links(table.append_column("site", pa.array(_sites(table), pa.string())))
             job.progress()
-        for name in hosts:
+        for name in past.hosts:
             for row in job.read_table(name).to_pylist():
-                if row["time"] > began and row["origin"]:
+                if row["time"] > past.run_began and row["origin"]:
                     frontier.remember_robots(row["origin"], row["time"], row["robots"])
-                elif row["time"] > began:
+                elif row["time"] > past.run_began:
                     frontier.pause(row["site"], row["time"])
             job.progress()
-        fetch_all(frontier, recorder, settings, answered, job.progress)
+        watch = NetworkWatch(settings.stop_when_offline, past.answered, past.retrying)
+        fetch_all(frontier, recorder, settings, watch, job.progress)
     return recorder.names
 
 

@@ -31,12 +31,13 @@ class _Host:
     ready_at: float
     lock: asyncio.Lock = field(default_factory=asyncio.Lock)
     robots: dict[str, tuple[float, Robots | Outcome]] = field(default_factory=dict)  # by origin, with their time
+    queued: int = 0  # requests that hold the lock or wait for it
     alive: bool = False
     failures: int = 0  # in a row
 
 
 def fetch_all(
-    frontier: Frontier, recorder: Recorder, settings: Fetch, answered_before: bool, progress: Callable[[int], None]
+    frontier: Frontier, recorder: Recorder, settings: Fetch, watch: NetworkWatch, progress: Callable[[int], None]
 ) -> None:
     """Record an outcome for each address in the frontier, or raise if the network is down."""
 
@@ -45,7 +46,6 @@ def fetch_all(
         # Names are resolved in threads, and a queue for those would pass for slow hosts.
         asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(connections))
         async with open_client(settings) as client:
-            watch = NetworkWatch(settings.stop_when_offline, answered_before)
             await _Fetcher(frontier, recorder, client, watch, settings, connections, progress).run()
 
     try:
@@ -121,7 +121,7 @@ class _Fetcher:
             respelled = outcome.status == REDIRECT and canonical_key(outcome.target) == canonical_key(url)
             if respelled and hops == self._settings.max_redirects:
                 outcome = Outcome("fetch_too_many_redirects", f"its redirects > {hops}")
-            self._recorder.record(url, outcome, host.ready_at)
+            self._recorder.record(address.url, outcome, host.ready_at)
             if not respelled:
                 return
             url = outcome.target
@@ -186,7 +186,8 @@ class _Fetcher:
     @asynccontextmanager
     async def _turn(self, host: _Host) -> AsyncIterator[bool]:
         """Wait until a host may be asked, or yield False if that takes too long. A long wait frees the slot."""
-        parked = host.lock.locked() or host.ready_at - time.time() > self._settings.delay + 1
+        parked = host.queued > 0 or host.ready_at - time.time() > self._settings.delay + 1
+        host.queued += 1
         if parked:
             self._slots.release()
         async with host.lock:
@@ -196,6 +197,7 @@ class _Fetcher:
             if parked:
                 await self._slots.acquire()
             yield wait <= 0
+        host.queued -= 1
 
     def _pause(self, host: _Host, seconds: float) -> None:
         host.ready_at = max(host.ready_at, time.time() + min(seconds, MAX_PAUSE))

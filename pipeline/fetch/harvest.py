@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from collections.abc import Iterator
 
 import msgspec
 import numpy as np
@@ -14,8 +15,8 @@ from webtext.manifests.schema import Damage
 from webtext.pipeline.engine.parts import Part
 from webtext.pipeline.engine.work import Bucketed, Job
 from webtext.pipeline.fetch.posts import UNRANKED, Post, read_posts, subreddit_in
-from webtext.pipeline.fetch.refusals import Rules, refusals
-from webtext.pipeline.fetch.tables import FILE_BYTES, LINKS, group_starts, key_of, save_drops, save_rows
+from webtext.pipeline.fetch.refusals import Rules, as_columns, refusals
+from webtext.pipeline.fetch.tables import FILE_BYTES, LINKS, batches, group_starts, key_of, save_drops, save_rows
 from webtext.pipeline.sources.slices import Slice, shown_path
 from webtext.urls import as_posted
 
@@ -32,7 +33,7 @@ _POSTS = pa.schema(
 )
 _SHOWN_CHARACTERS = 500  # of a malformed URL
 _UP_TO_CREDENTIALS = re.compile(r".*@", re.DOTALL)
-_JUDGED_AT_ONCE = 50_000
+_POSTS_AT_ONCE = 4000
 
 
 class Selection(msgspec.Struct, frozen=True):
@@ -72,27 +73,26 @@ class Harvest(msgspec.Struct):
 
 
 def collect_posts(job: Job, slices: tuple[Slice, ...], selection: Selection) -> Posts:
-    result, size = Posts(), 0
-    tables: list[pa.Table] = []
-
-    def flush() -> None:
-        result.files += save_rows(job, str(len(result.files)), pa.concat_tables(tables).combine_chunks())
-        tables.clear()
-
-    for piece in slices:
-        fates: Counter[str] = Counter()
-        for posts in read_posts(piece, selection.period is not None, job.progress):
-            if isinstance(posts, Damage):
-                result.damaged.append(posts)
-                continue
-            tables.append(_as_table(_select(posts, selection, fates), selection, fates))
-            if (size := size + tables[-1].get_total_buffer_size()) > FILE_BYTES // 2:
-                flush()
-                size = 0
-        result.fates[shown_path(piece.file)] = dict(+fates)
-    if tables:
-        flush()
+    result = Posts()
+    tables = (table for piece in slices for table in _tables(job, piece, selection, result))
+    for number, batch in enumerate(batches(tables, pa.Table.get_total_buffer_size, FILE_BYTES // 2)):
+        result.files += save_rows(job, str(number), pa.concat_tables(batch))
     return result
+
+
+def _tables(job: Job, piece: Slice, selection: Selection, result: Posts) -> Iterator[pa.Table]:
+    fates: Counter[str] = Counter()
+    selected: list[Post] = []
+    for posts in read_posts(piece, selection.period is not None, job.progress):
+        if isinstance(posts, Damage):
+            result.damaged.append(posts)
+            continue
+        selected += _select(posts, selection, fates)
+        if len(selected) >= _POSTS_AT_ONCE:
+            yield _as_table(selected, selection, fates)
+            selected = []
+    yield _as_table(selected, selection, fates)
+    result.fates[shown_path(piece.file)] = dict(+fates)
 
 
 def _select(posts: list[Post], selection: Selection, fates: Counter[str]) -> list[Post]:
@@ -139,7 +139,7 @@ def _as_table(posts: list[Post], selection: Selection, fates: Counter[str]) -> p
 
 def choose_links(job: Job, choices: list[Choice]) -> list[Harvest]:
     """Merge the posts of each link in the inbox, and accept or refuse it. The results are by source."""
-    posts = job.gather(_POSTS).combine_chunks()
+    posts = job.gather(_POSTS)
     harvests = []
     for number, choice in enumerate(choices):
         own = posts if len(choices) == 1 else posts.filter(pc.equal(posts["source"], number))
@@ -186,15 +186,10 @@ def _judge(job: Job, links: pa.Table, choice: Choice, suffix: str) -> Harvest:
     details = pc.binary_join_element_wise("karma ", low["karma"].cast(pa.string()), f" < {choice.min_karma}", "")
     refuse("low", low, pa.repeat("link_low_karma", len(low)), details)
 
-    verdicts = []
-    for start in range(0, len(links), _JUDGED_AT_ONCE):
-        verdicts += refusals(job, choice.rules, links["url"].slice(start, _JUDGED_AT_ONCE).to_pylist())
-        job.progress()
-    accepted = np.array([verdict is None for verdict in verdicts], bool)
-    reasons, details = (pa.array([each[field] for each in verdicts if each], pa.string()) for field in (0, 1))
-    refuse("refused", links.select(["url"]).filter(~accepted), reasons, details)
+    refused, reasons, details = as_columns(refusals(job, choice.rules, links["url"]))
+    refuse("refused", links.select(["url"]).filter(refused), reasons, details)
 
-    links = links.filter(accepted)
+    links = links.filter(~refused)
     columns = {name: links[name] for name in ("key", "url", "karma", "subreddit")}
     table = table_of(LINKS, **columns, source=pa.repeat(choice.source, len(links)))
     harvest.accepted, harvest.passed = save_rows(job, suffix, table), len(links)

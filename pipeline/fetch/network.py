@@ -13,9 +13,9 @@ MAX_SILENT_HOSTS = 20
 class Sign(Enum):
     """What a request shows about the network."""
 
-    ANSWER = auto()  # the host replied, if only by refusing the connection
+    ANSWER = auto()
     NOTHING = auto()
-    SILENCE = auto()  # no such name, or no reply
+    SILENCE = auto()  # no such name, no reply, or a refusal, which can be a firewall's
     OFFLINE = auto()  # no resolver or no route, which a single dead host can also cause
     NO_PROXY = auto()
 
@@ -35,9 +35,10 @@ def proxies() -> dict[str, str]:
 class NetworkWatch:
     """Holds back each failure that an outage could explain, until another host answers or none is left to try."""
 
-    def __init__(self, strict: bool, answered_before: bool) -> None:
-        self.answered = answered_before  # in this run
+    def __init__(self, strict: bool, answered: bool, retrying: bool) -> None:
         self.held = 0
+        self._answered = answered  # any host, in this run
+        self._retrying = retrying  # then it is no surprise if all hosts are dead
         self._strict = strict
         self._last_answer = 0.0
         self._silent: set[str] = set()  # the hosts that have failed since
@@ -50,21 +51,21 @@ class NetworkWatch:
         if sign is Sign.NO_PROXY:
             raise WebtextError(f"the network is down: the proxy in HTTP_PROXY or HTTPS_PROXY fails ({cause})")
         if sign is Sign.ANSWER:
-            self.answered, self._last_answer, self._offline = True, time.monotonic(), False
+            self._answered, self._last_answer, self._offline = True, time.monotonic(), False
             self._silent.clear()
             self._release()
         elif sign is not Sign.NOTHING and self._strict and self._last_answer < started:
             self._silent.add(site)
-            self._offline |= sign is Sign.OFFLINE and (was_alive or not self.answered)
+            self._offline |= sign is Sign.OFFLINE and (was_alive or not self._answered)
             self._cause = cause
             self.held += 1
             await self._released.wait()
 
     def judge(self) -> None:
         """Decide about the held failures, when no request is left that could clear them."""
-        if self._offline or len(self._silent) >= MAX_SILENT_HOSTS:
+        if self._offline or (len(self._silent) >= MAX_SILENT_HOSTS and not self._retrying):
             raise WebtextError(
-                f"the network seems to be down: no answer from the last {len(self._silent)} hosts ({self._cause})."
+                f"the network seems to be down: {len(self._silent)} host(s) in a row gave no answer ({self._cause})."
                 " What was fetched is kept; run again once it is back. If the hosts are really dead,"
                 " use --set fetch.stop_when_offline=false."
             )

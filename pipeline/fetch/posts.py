@@ -25,15 +25,15 @@ UNRANKED = MAX_SCORE + 1  # the score in a list that has none; it passes any `mi
 _URL_FIELDS = ("url", "urls", "link", "links", "href")
 _SCORE_FIELDS = ("score", "karma")
 _FIELDS = (*_URL_FIELDS, *_SCORE_FIELDS, "id", "subreddit", "permalink", "created_utc", "is_self", "over_18")
+_MILLISECONDS_FROM = 1e11  # as seconds this is the year 5138, and as milliseconds 1973
 _BATCH_ROWS = 2000
 _SAMPLE_ROWS = 50
 
 _TRUTH = dict.fromkeys(("true", "t", "yes", "y", "1", "1.0"), True)
 _TRUTH |= dict.fromkeys(("false", "f", "no", "n", "0", "0.0"), False)
 _MISSING = {"", "none", "null", "nan", "na", "n/a", "-"}
-_WHOLE_NUMBER = re.compile(r"([+-]?[0-9]{1,12})(?:[.,]00?)?")
 _GROUPED_NUMBER = re.compile(r"([+-]?[0-9]{1,3}(?:[,.'’\s][0-9]{3}){1,3})(?:[.,]00?)?")
-_SECONDS = re.compile(r"[0-9]{9,10}(?:[.,][0-9]+)?")
+_DECIMAL = re.compile(r"[+-]?[0-9]{1,20}(?:[.,][0-9]+)?(?:[eE]\+?[0-9]{1,2})?")
 _SUBREDDIT = re.compile(r"/r/([^/]+)/")
 _SEPARATOR = re.compile(r"[,;\t|]")
 # URLs can hold commas, so in a text file it takes a tab, something before the URL, or a number after it.
@@ -46,7 +46,7 @@ class Post(msgspec.Struct, gc=False):
     score: Annotated[int, Meta(ge=-MAX_SCORE, le=UNRANKED)] | None
     subreddit: str | None = None
     permalink: str | None = None
-    created_utc: float | None = None
+    created_utc: Annotated[float, Meta(lt=_MILLISECONDS_FROM)] | None = None
     id: str | None = None
     is_self: bool = False
     over_18: bool = False
@@ -157,12 +157,17 @@ def _text(value: Any) -> str | None:
 def _score(value: Any) -> int:
     if (text := str(value).strip().replace("−", "-")).lower() in _MISSING:
         return 0
-    if number := _WHOLE_NUMBER.fullmatch(text):
-        return int(number[1])
-    # A score is whole, so 1.234 can only be a thousand and more. But 12.000 may be twelve.
-    if (number := _GROUPED_NUMBER.fullmatch(text)) and not re.fullmatch(r"[+-]?\d+\.000", text):
-        return int(re.sub(r"[^0-9-]", "", number[1]))
+    if grouped := _GROUPED_NUMBER.fullmatch(text):
+        # A score is whole, so 1.234 can only be a thousand and more. But 12.000 may be twelve.
+        if not re.fullmatch(r"[+-]?\d+\.000", text):
+            return int(re.sub(r"[^0-9-]", "", grouped[1]))
+    elif (number := _number(text)) is not None and number.is_integer() and abs(number) <= MAX_SCORE:
+        return int(number)
     raise ValueError(f"the score {text[:40]!r} is not a plain whole number")
+
+
+def _number(text: str) -> float | None:
+    return float(text.replace(",", ".")) if _DECIMAL.fullmatch(text) else None
 
 
 def _flag(row: dict[str, Any], name: str) -> bool:
@@ -174,8 +179,9 @@ def _flag(row: dict[str, Any], name: str) -> bool:
 def _time(value: Any) -> float | None:
     if (text := str(value).strip()).lower() in _MISSING:
         return None
-    if type(value) in (int, float) or _SECONDS.fullmatch(text):
-        return float(text.replace(",", "."))
+    # A spreadsheet's smaller numbers are days, or dates without their hyphens.
+    if (number := _number(text)) is not None and (number > 1e8 or not isinstance(value, str)):
+        return number if number < _MILLISECONDS_FROM else number / 1000
     try:
         time = datetime.fromisoformat(text)
     except ValueError:

@@ -1,15 +1,17 @@
 """The links that are not worth a request, judged by their address alone."""
 
 import re
-from collections.abc import Sequence
 from functools import lru_cache
 
 import msgspec
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
 
 from webtext.filters.blocklist import Blocklist
 from webtext.filters.hosts import host_of
 from webtext.filters.wikipedia import is_wikipedia_url
-from webtext.pipeline.engine.work import Work
+from webtext.pipeline.engine.work import Job
 
 Refusal = tuple[str, str]  # a reason and its detail
 
@@ -30,7 +32,7 @@ _FILE_ENDINGS = """
     xz zip zst apk bin deb dmg exe iso jar msi rpm"""
 _MEDIA_HOST = re.compile(rf"(?:.*\.)?({'|'.join(map(re.escape, _MEDIA_HOSTS.split()))})")
 _ENDINGS = frozenset(_FILE_ENDINGS.split())
-_PATH = re.compile(r"[^/]*//[^/?#]*([^?#]*)")
+_JUDGED_AT_ONCE = 50_000
 
 
 class Rules(msgspec.Struct, frozen=True):
@@ -39,27 +41,42 @@ class Rules(msgspec.Struct, frozen=True):
     blocklist: str | None  # its name in work/
 
 
-def refusals(work: Work, rules: Rules, urls: Sequence[str]) -> list[Refusal | None]:
+def refusals(job: Job, rules: Rules, urls: pa.ChunkedArray) -> list[Refusal | None]:
     """Return for each well-formed URL why it is refused, or None."""
-    found = [_refusal(rules, url) for url in urls]
-    if rules.blocklist:
-        for row, domain in enumerate(Blocklist(work.local_path(rules.blocklist)).listed_domains(urls)):
-            if domain:
-                found[row] = "blocklist", f"{domain} is on a blocklist"
+    blocklist = Blocklist(job.local_path(rules.blocklist)) if rules.blocklist else None
+    found: list[Refusal | None] = []
+    for start in range(0, len(urls), _JUDGED_AT_ONCE):
+        batch = urls.slice(start, _JUDGED_AT_ONCE).to_pylist()
+        domains = blocklist.listed_domains(batch) if blocklist else [None] * len(batch)
+        found += (
+            ("blocklist", f"{domain} is on a blocklist") if domain else _refusal(rules, url)
+            for url, domain in zip(batch, domains, strict=True)
+        )
+        job.progress()
     return found
 
 
+def as_columns(verdicts: list[Refusal | None]) -> tuple[NDArray[np.bool_], pa.Array, pa.Array]:
+    """Return which rows are refused, and the reasons and details of those."""
+    reasons, details = (pa.array([each[field] for each in verdicts if each], pa.string()) for field in (0, 1))
+    return np.array([verdict is not None for verdict in verdicts], bool), reasons, details
+
+
 def _refusal(rules: Rules, url: str) -> Refusal | None:
-    if rules.media and (refusal := _media_host(host_of(url))):
-        return refusal
-    if rules.wikipedia and is_wikipedia_url(url):
+    _, _, authority, *path = url.partition("#")[0].partition("?")[0].split("/", 3)
+    media_host, shows_wikipedia = _about_host(authority)
+    if rules.media and media_host:
+        return media_host
+    if rules.wikipedia and shows_wikipedia and is_wikipedia_url(url):
         return "wikipedia", "the address is on Wikipedia or a mirror"
-    if rules.media and (path := _PATH.match(url)) and (ending := path[1].rpartition(".")[2].lower()) in _ENDINGS:
+    if rules.media and path and "." in path[0] and (ending := path[0].rpartition(".")[2].lower()) in _ENDINGS:
         return "link_file_type", f"a .{ending} file is not a page"
     return None
 
 
-@lru_cache(1 << 14)
-def _media_host(host: str) -> Refusal | None:
-    match = _MEDIA_HOST.fullmatch(host)
-    return match and ("link_media_host", f"{match[1]} serves media or an app, not articles")
+@lru_cache(1 << 16)
+def _about_host(authority: str) -> tuple[Refusal | None, bool]:
+    """Return a media host's refusal, and whether the host can show Wikipedia at all, as web archives also do."""
+    media = _MEDIA_HOST.fullmatch(host_of(authority))
+    refusal = media and ("link_media_host", f"{media[1]} serves media or an app, not articles")
+    return refusal, is_wikipedia_url(f"https://{authority}/wikipedia/en.wikipedia.org/")

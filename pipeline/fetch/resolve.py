@@ -1,7 +1,6 @@
 """Joins links with captures, one redirect at a time."""
 
 import msgspec
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -10,7 +9,7 @@ from webtext.pipeline.engine.parts import Part
 from webtext.pipeline.engine.work import Bucketed, Job, split_by_bucket
 from webtext.pipeline.fetch.captures import CAPTURES, FOUND, Rank
 from webtext.pipeline.fetch.guard import Guard
-from webtext.pipeline.fetch.refusals import Refusal, Rules, refusals
+from webtext.pipeline.fetch.refusals import Refusal, Rules, as_columns, refusals
 from webtext.pipeline.fetch.store import PRIVATE_ADDRESS
 from webtext.pipeline.fetch.tables import LINKS, by_key, group_starts, key_of, save_drops, save_rows
 
@@ -67,9 +66,7 @@ def resolve_links(job: Job, policy: Policy, hops: int, buckets: int) -> Resolved
 
     moved = ranks == Rank.REDIRECT
     links = with_column(links.filter(moved), "redirected_to", captures["target"].filter(moved))
-    verdicts = _judge_targets(job, links, policy, hops)
-    refused = np.array([verdict is not None for verdict in verdicts], bool)
-    reasons, details = (pa.array([each[field] for each in verdicts if each], pa.string()) for field in (0, 1))
+    refused, reasons, details = as_columns(_judge_targets(job, links, policy, hops))
     result.dropped += _drop(job, "refused", links.filter(refused), reasons, details)
     if len(links := links.filter(~refused)):
         links = with_column(links, "key", pa.array(map(key_of, links["redirected_to"].to_pylist()), ID))
@@ -104,7 +101,7 @@ def _judge_targets(job: Job, links: pa.Table, policy: Policy, hops: int) -> list
     verdicts = []
     for source in links["source"].unique().to_pylist():
         targets = links["redirected_to"].filter(pc.equal(links["source"], source))
-        verdicts += refusals(job, policy.rules[source], targets.to_pylist())
+        verdicts += refusals(job, policy.rules[source], targets)
     return verdicts
 
 

@@ -1,7 +1,8 @@
 """The tables that pass between the link stages' tasks, and how they are regrouped."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Any
+from operator import attrgetter
+from typing import Any, TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -15,6 +16,8 @@ from webtext.pipeline.engine.run import Run
 from webtext.pipeline.engine.tasks import Stage, task
 from webtext.pipeline.engine.work import BUCKET_BYTES, Bucketed, Job, buckets_for, split_by_bucket
 from webtext.urls import canonical_key
+
+_Item = TypeVar("_Item")
 
 # Sorting a table of short strings takes several times its size.
 _WORKING_COPIES = 2
@@ -83,7 +86,10 @@ def regroup(
     """
     if buckets == 1:
         return [list(files) for files in kinds]
-    tasks = [[task(spread, batch, buckets, *args) for batch in _batches(files)] for files in kinds]
+    tasks = [
+        [task(spread, batch, buckets, *args) for batch in batches(files, attrgetter("size"), FILE_BYTES)]
+        for files in kinds
+    ]
     senders = iter(run.execute(stage, [each for own in tasks for each in own]))
     return [[next(senders) for _ in own] for own in tasks]
 
@@ -97,14 +103,15 @@ def read_rows(job: Job, files: list[Bucketed]) -> pa.Table:
     return pa.concat_tables([job.read_bucket(file, 0) for file in files])
 
 
-def _batches(files: Sequence[Bucketed]) -> Iterator[list[Bucketed]]:
-    batch: list[Bucketed] = []
+def batches(items: Iterable[_Item], size_of: Callable[[_Item], int], limit: int) -> Iterator[list[_Item]]:
+    """Group neighbours up to a total size."""
+    batch: list[_Item] = []
     size = 0
-    for file in files:
-        if batch and size + file.size > FILE_BYTES:
+    for item in items:
+        if batch and size + size_of(item) > limit:
             yield batch
             batch, size = [], 0
-        batch.append(file)
-        size += file.size
+        batch.append(item)
+        size += size_of(item)
     if batch:
         yield batch

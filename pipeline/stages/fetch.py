@@ -18,14 +18,14 @@ from webtext.pipeline.engine.work import Bucketed
 from webtext.pipeline.extract.page import warm_up
 from webtext.pipeline.fetch import store
 from webtext.pipeline.fetch.captures import Index, extract_pages, index_captures, place_of, spread_by_place
-from webtext.pipeline.fetch.download import download, spread_by_site
+from webtext.pipeline.fetch.download import Round, download, spread_by_site
 from webtext.pipeline.fetch.network import proxies
 from webtext.pipeline.fetch.refusals import Rules
 from webtext.pipeline.fetch.resolve import Policy, Resolved, resolve_links
 from webtext.pipeline.fetch.settings import Fetch
 from webtext.pipeline.fetch.tables import buckets_to_hold, regroup, spread_by_key
 from webtext.pipeline.sources import pages
-from webtext.pipeline.sources.slices import Slice, plan_slices, skips_for
+from webtext.pipeline.sources.slices import Slice, plan_slices, skips_for, whole
 from webtext.pipeline.sources.warc_seams import true_readings
 from webtext.storage import InputFile
 
@@ -44,6 +44,9 @@ Indexes = dict[tuple[Slice, ...], Index]
 
 def check(run: Run) -> None:
     proxies()
+    if run.recipe.skip:  # which may name a fetched page, but only in a file that is known as an input
+        named = (file for file in store.fetched_files(run.work.corpus) if skips_for([whole(file)], run.recipe.skip))
+        run.inputs |= {file.path: file for file in named}
 
 
 def max_phases(settings: Fetch, live: bool) -> int:
@@ -76,7 +79,8 @@ def complete_fetched(run: Run, links: list[Bucketed], rules: dict[str, Rules]) -
             break
         if rounds > settings.max_redirects:
             raise WebtextError(f"{corpus}/fetched lacks records that were just written to it. Run again.")
-        _download(run, resolved, indexes, began, answered=rounds > 0)
+        hosts = [each.hosts for each in indexes.values() if each.hosts and max(each.ready_at, each.newest) > began]
+        _download(run, resolved, Round(hosts, began, rounds > 0, run.retry_failed))
         indexes = _index(run, store.fetched_files(corpus), live=True)
     return indexes, _resolve(run, links, indexes, policy) if run.retry_failed else resolved
 
@@ -101,14 +105,13 @@ def _resolve(run: Run, links: list[Bucketed], indexes: Indexes, policy: Policy) 
     return total
 
 
-def _download(run: Run, resolved: Resolved, indexes: Indexes, began: float, answered: bool) -> None:
+def _download(run: Run, resolved: Resolved, past: Round) -> None:
     """No more tasks than can run at once, or a host with a long queue would hold up the tasks that wait."""
     settings, links = run.recipe.fetch, resolved.missing_rows
     owners = settings.tasks or min(run.executor.workers, 1 + links // LINKS_PER_TASK)
     (senders,) = regroup(run, FETCH, [resolved.missing], owners, spread_by_site)
-    hosts = [index.hosts for index in indexes.values() if index.hosts and max(index.ready_at, index.newest) > began]
     for attempt in count():
-        tasks = [task(download, settings, hosts, began, answered, attempt)] * owners
+        tasks = [task(download, settings, past, attempt)] * owners
         results = run.execute(FETCH, tasks, [links // owners] * owners, senders=senders)
         present = {file.path.rpartition("/")[2] for file in store.fetched_files(run.work.corpus)}
         if any(name in present for names in results for name in names):

@@ -16,10 +16,10 @@ REDIRECT_CODES = (301, 302, 303, 307, 308)
 _URL = re.compile(
     r"(?i:(https?))://(?:[^/?#\\]*@)?(\[[^]/]+\]|[^/?#:\\]+)(?::([0-9]{0,5}))?(/[^?#]*)?(?:\?([^#]*))?(?:#.*)?"
 )
-# Most links need no normalising, and this one match keys them.
+# Most links have nothing to respell, and this one match finds their key's parts.
 _PLAIN_URL = re.compile(
-    r"https?://(?:www\.)*+((?:[a-z0-9-]{1,63}+\.){1,3}+[a-z]{2,60}+(?:/++[\w~,+=:-][\w~,+=:.-]*+)*+)/*+"
-    r"(\?[a-z]{1,3}=[\w.-]++)?",
+    r"https?://(?:www\.)*+((?:[a-z0-9-]{1,63}+\.){1,3}+[a-z]{2,60}+(?:/++[\w~,+=:()'!-][\w~,+=:()'!.-]*+)*+)/*+"
+    r"(?:\?([\w~,+=:./&-]*+))?(?:#[!-%'-~]*+)?",
     re.ASCII,
 )
 _BARE_HOST = re.compile(r"(?:[\w-]{1,63}\.)+[A-Za-z]{2,}(?::[0-9]+)?(?:[/?#]|$)")
@@ -85,7 +85,8 @@ def parse_url(url: str) -> Address | None:
     own_port = port in (-1, 443 if scheme == "https" else 80)
     path = _without_dot_segments(quote(match[4] or "/", _SAFE_IN_REQUEST))
     query = "" if match[5] is None else f"?{quote(match[5], _SAFE_IN_REQUEST)}"
-    return Address(scheme, host, "" if own_port else f":{port}", path, query)
+    address = Address(scheme, host, "" if own_port else f":{port}", path, query)
+    return address if len(address.url) <= MAX_URL_CHARACTERS else None
 
 
 def redirect_target(url: str, location: str) -> str | None:
@@ -93,7 +94,7 @@ def redirect_target(url: str, location: str) -> str | None:
     with suppress(ValueError):
         # A header that is not UTF-8 arrives with its bytes as surrogates.
         escaped = re.sub("[\udc80-\udcff]+", lambda raw: quote(raw[0], errors="surrogateescape"), location.strip())
-        if escaped and (address := parse_url(urljoin(url, escaped))) and len(address.url) <= MAX_URL_CHARACTERS:
+        if escaped and (address := parse_url(urljoin(url, escaped))):
             return address.url
     return None
 
@@ -104,18 +105,23 @@ def canonical_key(url: str) -> str | None:
     The key ignores the scheme, credentials, `www.`, the host's case, a default port, a final slash, needless percent
     escapes, the fragment, tracking parameters, the order of parameters and `&amp;`.
     """
-    if (plain := _PLAIN_URL.fullmatch(url)) and len(url) <= MAX_URL_CHARACTERS:
-        return plain[1] + plain[2] if plain[2] else plain[1]
+    if (plain := _PLAIN_URL.fullmatch(url)) and len(url) < MAX_URL_CHARACTERS:
+        return _with_query(plain[1], plain[2]) if plain[2] else plain[1]
     return _full_key(url)
 
 
 def _full_key(url: str) -> str | None:
     if not (address := parse_url(as_posted(url))):
         return None
-    key = _bracketed(address.site) + address.port + _one_escaping(address.path).rstrip("/")
-    pairs = [pair for pair in _one_escaping(address.query[1:]).split("&") if pair and not _TRACKING.match(pair)]
-    pairs.sort(key=lambda pair: pair.partition("=")[0])  # the order of a repeated name's values can matter
-    return f"{key}?{'&'.join(pairs)}" if pairs else key
+    page = _bracketed(address.site) + address.port + _one_escaping(address.path).rstrip("/")
+    return _with_query(page, _one_escaping(address.query[1:]))
+
+
+def _with_query(page: str, query: str) -> str:
+    pairs = [pair for pair in query.split("&") if pair and not _TRACKING.match(pair)]
+    if len(pairs) > 1:
+        pairs.sort(key=lambda pair: pair.partition("=")[0])  # the order of a repeated name's values can matter
+    return f"{page}?{'&'.join(pairs)}" if pairs else page
 
 
 @lru_cache(1 << 14)

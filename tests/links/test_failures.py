@@ -26,12 +26,15 @@ def closed_port():
 def test_every_kind_of_answer_has_its_fate(tmp_path, site):
     html = html_page(prose(1))
     chunked = b"%x\r\n%s\r\n0\r\n\r\n" % (len(html), html)
+    sloppy = b"HTTP/1.1 200 \xe9\nA: \xff\r\n b\r\nContent-Type: text/html\r\nContent-Length: %d\r\n\r\n%s"
     cases = {
         "gzip": (answer(200, gzip.compress(html), Content_Encoding="gzip"), None),
         "brotli": (answer(200, brotli.compress(html), Content_Encoding="br"), None),
         "chunked": (answer(200, chunked, Content_Length=None, Transfer_Encoding="chunked"), None),
         "untyped": (answer(200, html, Content_Type=None), None),
         "wordy": (page(1, Content_Security_Policy="x" * 20_000, Title="café"), None),
+        "sloppy": (lambda handler: handler.wfile.write(sloppy % (len(html), html)), None),
+        "babbling": (lambda handler: handler.wfile.write(b"\xff\xfe not HTTP\r\n\r\n"), "fetch_connection"),
         "recovers": (in_turn(answer(503), answer(429), page(1)), None),
         "missing": (answer(404), "fetch_http_404"),
         "broken": (answer(503), "fetch_http_503"),
@@ -119,6 +122,13 @@ def test_dead_names_among_live_hosts_are_just_dead(tmp_path, site, names):
     names |= {f"h{n}.test": socket.EAI_AGAIN for n in range(30)}
     kept, dropped = fetch(tmp_path, [*(f"http://{name}/" for name in names), f"{site().url}/a"])
     assert (len(kept), list(reasons(dropped).values())) == (1, ["fetch_dns"] * 30)
+    names |= dict.fromkeys(names, socket.EAI_NONAME)
+    assert fetch(tmp_path, [*kept, *dropped], retry_failed=True)[1].keys() == dropped.keys()
+
+
+def test_odd_host_names_cost_only_their_link(tmp_path):
+    urls = [f"{scheme}://{host}/" for scheme, host in [("http", "xn--a.test"), ("https", "xn--.test"), ("https", "_-")]]
+    assert reasons(fetch(tmp_path, urls)[1]) == dict.fromkeys(urls, "fetch_dns")
 
 
 def test_the_check_for_an_outage_can_be_turned_off(tmp_path, names):

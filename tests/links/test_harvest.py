@@ -57,6 +57,7 @@ def test_posts_and_links_by_fate(tmp_path):
         "https://i.redd.it/a.jpg": "link_media_host",
         "http://a.test/b.PDF?x=1": "link_file_type",
         "https://en.m.wikipedia.org/wiki/A": "wikipedia",
+        "https://web.archive.org/web/2015/http://en.wikipedia.org/wiki/A": "wikipedia",
         "http://ads.blocked.test/": "blocklist",
     }
     posts = [
@@ -79,7 +80,7 @@ def test_posts_and_links_by_fate(tmp_path):
     assert reasons(dropped) == refused | {"http://a.test/unscored": "link_low_karma"}
     assert dropped["http://a.test/low"]["detail"] == "karma 2 < 3"
     fates = {"self": 1, "without_url": 1, "adult": 1, "other_date": 2, "other_subreddit": 1, "low_score": 2}
-    totals = {"posts": 16, "posts_passed": 8, "links": 9, "links_passed": 2}
+    totals = {"posts": 17, "posts_passed": 9, "links": 10, "links_passed": 2}
     assert run.findings.counts["web"] == totals | {f"posts_{fate}": count for fate, count in fates.items()}
 
     assert list(harvest(tmp_path, subreddits="books")[1]) == ["http://www.a.test/x/?a=1&b=2"]
@@ -157,7 +158,7 @@ def test_lists_without_karma_pass_whole(tmp_path, name, content):
 def test_a_csv_export_names_its_subreddit_in_the_permalink(tmp_path):
     rows = [
         "created_utc,score,permalink,is_self,over_18,url",
-        "1344560552.0,15,http://www.reddit.com/r/books/comments/1/,False,FALSE,http://a.test/1",
+        "1344560552000,1.5E+01,http://www.reddit.com/r/books/comments/1/,False,FALSE,http://a.test/1",
         "2012-08-10 01:02:32,15,/r/books/comments/2/,True,False,http://a.test/2",
         "1344560552.0,many,/r/books/comments/3/,False,False,http://a.test/3",
     ]

@@ -30,6 +30,7 @@ from support import make_run
         ("User-agent: web\nAllow: /\n\nUser-agent: *\nDisallow: /", "/a", False),
         ("User-agent: other\nUser-agent: webtext\nDisallow: /", "/a", False),
         ("User-agent: other\nDisallow: /", "/a", True),
+        pytest.param("User-agent: *\nDisallow: /" + "*a" * 50 + "*b", "/" + "a" * 2000, True, id="backtracking"),
     ],
 )
 def test_robots_rules(rules, path, allowed):
