@@ -16,7 +16,7 @@ MAX_FEATURES = 200_000
 
 Flags = NDArray[np.bool_]
 
-_PASSES, _EPOCHS, _LEARNING_RATE = 2, 5, 0.3
+_PASSES, _EPOCHS, _LEARNING_RATE = 2, 2, 0.5
 _HEAD_START = 0.05  # of the naive Bayes weights. From fastText's random start, a small sample hardly moves the model
 _MIN_AUC, _STANDARD_ERRORS = 0.55, 3
 
