@@ -4,6 +4,7 @@ import asyncio
 import errno
 import socket
 import time
+from asyncio import sslproto
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
 from datetime import UTC
@@ -32,6 +33,7 @@ _HTML_TYPES = ("text/html", "application/xhtml+xml")
 _RETRIED_CODES = (408, 429, 500, 502, 503, 504)
 _PRINTABLE = bytes(range(32, 127)) + b"\t"
 _MAX_HEADER_BYTES = 1 << 16
+_TLS_BUFFER_BYTES = 32 << 10
 _SPOOLED_BYTES = 128 << 10  # more of a body waits on disk, so that a thousand transfers fit in memory
 _TOO_LARGE = Outcome("fetch_too_large", f"its size > {MAX_PAGE_BYTES} bytes")
 
@@ -124,6 +126,8 @@ class Client:
 
 @asynccontextmanager
 async def open_client(settings: Fetch) -> AsyncIterator[Client]:
+    # asyncio gives each TLS connection a 256 KiB buffer, which adds up with thousands of them open or closing.
+    sslproto.SSLProtocol.max_size = _TLS_BUFFER_BYTES
     async with (
         _session(settings, Guard(settings.allow_networks).open_socket) as direct,
         _session(settings, None) as proxied,  # the user's own proxy may have any address

@@ -70,12 +70,8 @@ def describe(run: Run) -> list[str]:
 def max_phases(run: Run) -> int:
     """Return the most calls of `execute` that `harvest_links` and `fetch_pages` make together."""
     archives = {source.archive for source in _sources(run).values()}
-    harvesting = 4  # posts, regrouping, the blocklist, links
-    return (
-        harvesting + sum(fetch.max_phases(run.recipe.fetch, live=not archive) for archive in archives)
-        if archives
-        else 0
-    )
+    harvesting = 4 if archives else 0  # posts, regrouping, the blocklist, links
+    return harvesting + sum(fetch.max_phases(run.recipe.fetch, live=not archive) for archive in archives)
 
 
 def harvest_links(run: Run) -> dict[str, Harvest]:
