@@ -6,7 +6,6 @@ Those are written directly, since lookups depend only on the rows: real URLs mad
 import csv
 import gzip
 import hashlib
-import json
 import statistics
 import sys
 from pathlib import Path
@@ -80,9 +79,8 @@ def write_corpus(folder: Path) -> Corpus:
 
 
 def time_command(*arguments: object) -> dict[str, float]:
-    costs = [measure([WEBTEXT, *map(str, arguments)]) for _ in range(REPEATS)]
-    figures = [cost.figures() for cost in costs]
-    return {name: statistics.median(each[name] for each in figures) for name in figures[0]}
+    costs = [measure([WEBTEXT, *map(str, arguments)]).figures() for _ in range(REPEATS)]
+    return {name: statistics.median(cost[name] for cost in costs) for name in ("wall_s", "cpu_s")}
 
 
 with scratch() as folder:
@@ -95,6 +93,7 @@ with scratch() as folder:
         "trace": ["trace", shard.path, shard.tokens - 1],
         "why_id": ["why", kept.id],
         "sample": ["sample"],
+        "verify": ["verify"],
     }
     if kept.url:
         questions |= {"why_url": ["why", kept.url], "why_other_spelling": ["why", f"{kept.url}#top"]}
@@ -104,6 +103,5 @@ with scratch() as folder:
         questions["why_duplicate"] = ["why", duplicate.url or duplicate.id]
     figures = {"help": time_command("--help")}
     figures |= {name: time_command(command, corpus.path, *rest) for name, (command, *rest) in questions.items()}
-    verified = measure([WEBTEXT, "verify", corpus.path, "--json"])
     counts = {name: sum(getattr(source, name) for source in sources) for name in ("read", "documents")}
-    report(counts | figures | {"verify": verified.figures() | {"files": json.loads(verified.output)["files"]}})
+    report(counts | figures)

@@ -21,7 +21,7 @@ _Result = TypeVar("_Result")
 
 Row = dict[str, Any]
 
-_BATCH_ROWS = 1 << 15
+_BATCH_ROWS = 1 << 16
 _MOST_THREADS = 8
 
 

@@ -15,16 +15,13 @@ from webtext.errors import UsageError, WebtextError
 from webtext.manifests.answers import Fate, Origin, Place
 from webtext.manifests.files import CorpusFiles, open_table, rows_at
 from webtext.manifests.schema import Shard
+from webtext.manifests.spellings import spelling_sieve
 from webtext.manifests.tables import KEPT
 from webtext.urls import canonical_key
 
 _ID = re.compile("[0-9a-fA-F]{32}")
 _FACTS = [name for name in KEPT.names if name != "text"]
 _CONTEXT_TOKENS = 20
-
-# What may stand between the words of a URL in one of its spellings.
-_GAP = r"(?:[^a-z0-9]|%..|:[0-9]+|amp;|[lg]t;)*"
-_MOST_WORDS, _MOST_LETTERS = 8, 24  # that a pattern holds, so that RE2's automaton stays small
 
 
 def why(files: CorpusFiles, query: str) -> list[Fate]:
@@ -86,34 +83,14 @@ def _with_url(files: CorpusFiles, url: str) -> list[Fate]:
     key = canonical_key(url)
     if key is None:
         return list(_records(files, "url", _among([url])))
-    page, *parameters = _spellings(key)
+    likely = spelling_sieve(key)
 
     def matches(urls: pa.Array) -> pa.Array:
-        # Python would take seconds to key millions of URLs, so patterns first rule out nearly all of them.
-        likely = pc.match_substring_regex(urls, page)
-        for pattern in parameters if likely.true_count else ():
-            likely = pc.and_(likely, pc.match_substring_regex(urls, pattern))
-        same = [each for each in urls.filter(likely).unique().to_pylist() if canonical_key(each) == key]
+        same = [each for each in likely(urls).unique().to_pylist() if canonical_key(each) == key]
         return _among([url, *same])(urls) if same else pc.equal(urls, url)
 
     fates = list(_records(files, "url", matches))
     return [fate for fate in fates if fate.url == url] or fates
-
-
-def _spellings(key: str) -> list[str]:
-    """Return patterns that every URL with this key matches: one for its host and path, then one per parameter."""
-    page, _, query = key.partition("?")
-    host, _, path = page.partition("/")
-    page_pattern = _words(path if "xn--" in host or "[" in host else page) + r"(?:[?#]|$)|/(?:\.|%2e){2}"
-    return [f"(?is){page_pattern}", *(f"(?is){_words(pair)}(?:[&#]|$)" for pair in query.split("&")[:4] if pair)]
-
-
-def _words(text: str) -> str:
-    """Return a pattern for the last words of a text, with any letter or digit escaped or not."""
-    words = re.findall("[A-Za-z0-9]+", re.sub("%..", " ", text))[-_MOST_WORDS:]
-    last = [word[-_MOST_LETTERS:] for word in words]
-    whole = max((number for number, word in enumerate(words) if word != last[number]), default=0)
-    return "".join("".join(f"(?:{c}|%{ord(c):02x})" for c in word) + _GAP for word in last[whole:])
 
 
 def _locate(files: CorpusFiles, *groups: Iterable[Fate]) -> None:

@@ -51,4 +51,4 @@ def histogram(bins: Sequence[tuple[str, str, Sequence[tuple[int, str]]]]) -> Mar
         columns.append(
             tag("div", tag("svg", *shapes, role="img", aria_label=tooltip), tag("span", label), title=tooltip)
         )
-    return tag("div", tag("p", f"tallest: {highest:,}", kind="scale"), tag("div", *columns, kind="histogram"))
+    return tag("div", tag("p", f"tallest bar: {highest:,}", kind="scale"), tag("div", *columns, kind="histogram"))

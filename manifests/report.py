@@ -110,7 +110,7 @@ def _funnel(name: str, account: SourceAccount) -> Markup:
     notes = [", ".join(f"{kind} {count:,}" for kind, count in account.counts.items())]
     if account.quality and account.quality.auc is not None:
         notes.append(f"Quality classifier: held-out AUC {account.quality.auc:.3f}")
-    title = tag("h3", name, tag("small", account.kind))
+    title = tag("h3", name, tag("small", account.kind) if account.kind != name else "")
     return tag("article", title, table((), rows, "figures charted"), *map(_note, filter(None, notes)))
 
 

@@ -37,7 +37,7 @@ def compute_optimal(manifest: Manifest) -> tuple[int, int]:
     return parameters, 6 * parameters * tokens
 
 
-def blend(manifest: Manifest, corpus: str = ".") -> str | None:
+def blend(manifest: Manifest, corpus: str) -> str | None:
     """Return the setting that gives this mixture to a trainer that blends by itself, if the format has one."""
     total, shares = split_tokens(manifest, "train"), Counter[str]()
     for shard in manifest.shards:
@@ -101,7 +101,7 @@ def benchmark_rows(manifest: Manifest) -> Rows:
     return rows
 
 
-def describe(manifest: Manifest, corpus: str = ".", *, troubles: bool = True) -> str:
+def describe(manifest: Manifest, corpus: str = "CORPUS", *, troubles: bool = True) -> str:
     """Return the text of `inspect`, safe to print. `troubles` are damage and warnings, which a run shows itself."""
     sections = [
         _headline(manifest),

@@ -96,7 +96,7 @@ class _Scan:
 
 def _check_shard(files: CorpusFiles, shard: Shard, unsound: set[str]) -> list[Problem]:
     """A file that is known to be damaged is no witness against the others."""
-    problems, ends = [], None
+    problems, ends = list[Problem](), None
     if shard.trace not in unsound:
         trace = files.stretches(shard, ["source", "start", "tokens", "position"])
         problems += _check_trace(files, shard, trace, unsound)
@@ -183,6 +183,8 @@ def _count_dropped(files: CorpusFiles, path: str) -> dict[str, int]:
 
 def _listed(files: CorpusFiles) -> list[str]:
     """Return the files under the folders that belong to the corpus alone."""
+    if files.path.startswith(("http://", "https://")):
+        return []  # HTTP has no listings, so no reader can come upon a stray file either
     paths: list[str] = []
     for folder in _OWN_FOLDERS:
         location = files.location(folder)

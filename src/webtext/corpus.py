@@ -30,7 +30,12 @@ class Corpus:
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
         self.path = storage.resolve(path).removesuffix(f"/{MANIFEST}")
-        self.manifest: Manifest = read_manifest(self.path)
+        try:
+            self.manifest: Manifest = read_manifest(self.path)
+        except WebtextError:
+            raise
+        except Exception as error:  # each fsspec back end has errors of its own for a refusal or missing credentials
+            raise WebtextError(f"{self.path} cannot be opened: {error}") from error
 
     def __repr__(self) -> str:
         return f"Corpus({self.path!r})"

@@ -41,9 +41,8 @@ def test_megatron_understands_the_blend(made):
     flag, *words = shlex.split(Corpus(made("megatron", False, True)).inspect()["blend"])
     prefixes, weights = utils.get_blend_from_list(words)
     assert flag == "--data-path"
-    assert [megatron.IndexedDataset(each).sequence_lengths.sum() / 18_000 for each in prefixes] == pytest.approx(
-        weights
-    )
+    opened = [megatron.IndexedDataset(prefix) for prefix in prefixes]  # their arrays die with them
+    assert [each.sequence_lengths.sum() / 18_000 for each in opened] == pytest.approx(weights)
     assert sum(w for each, w in zip(prefixes, weights, strict=True) if "/often/" in each) == pytest.approx(0.75)
 
 

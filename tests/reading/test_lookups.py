@@ -1,3 +1,4 @@
+import asyncio
 import json
 import random
 import re
@@ -5,14 +6,16 @@ import subprocess
 import sys
 
 import fsspec
+import pyarrow as pa
 import pytest
+from aiohttp import test_utils, web
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from reading_support import FORMATS
 
 from webtext import Corpus, UsageError, WebtextError
 from webtext.cli import main
-from webtext.manifests.lookup import _spellings
+from webtext.manifests.spellings import spelling_sieve
 from webtext.urls import canonical_key
 
 from corpora import END, build, gpt2, manifest_of, rows_of, text_source
@@ -103,10 +106,10 @@ def test_why_prefers_the_exact_url_and_else_takes_any_spelling(tmp_path):
 
 @settings(max_examples=300, derandomize=True, deadline=None)
 @given(st.lists(st.sampled_from([*"aZ09/?#&=.-_~ é%:;", "%41", "%2f", "%7E", "&amp;", "utm_a", "/..", "w" * 30])))
-def test_the_quick_patterns_never_rule_out_a_spelling(pieces):
-    for start in ("https://www.a.example:443/", "HTTP://A.example.:8080/"):
+def test_the_quick_tests_never_rule_out_a_spelling(pieces):
+    for start in ("https://www.a.example:443/", "HTTP://A.example.:8080/", "http://Bücher.example/"):
         if key := canonical_key(url := start + "".join(pieces)):
-            assert all(re.search(pattern, url) for pattern in _spellings(key))
+            assert spelling_sieve(key)(pa.array(["", None, "https://b.example/", url]))[-1].as_py() == url
 
 
 @pytest.mark.parametrize("dedup", [True, False])
@@ -180,6 +183,27 @@ def test_a_remote_corpus_gives_the_same_answers(made, shard_format):
     assert (remote.trace(3, 77), remote.sample(), remote.verify()) == (local.trace(3, 77), local.sample(), [])
     system.pipe(f"/reading-{shard_format}/shards/old/stray.bin", b"")
     assert [problem.path for problem in remote.verify()] == ["shards/old/stray.bin"]
+
+
+def test_a_corpus_on_a_web_server_is_read_by_ranges(made):
+    local = Corpus(made())
+
+    def read(url):
+        remote = Corpus(f"{url}/corpus")
+        assert (remote.trace(3, 77), remote.verify()) == (local.trace(3, 77), [])
+        with pytest.raises(WebtextError, match="private cannot be opened: 403"):
+            Corpus(f"{url}/private")
+
+    async def refuse(request):
+        return web.Response(status=403)
+
+    async def serve():
+        application = web.Application()
+        application.add_routes([web.static("/corpus", made()), web.get("/private/manifest.json", refuse)])
+        async with test_utils.TestServer(application) as server:
+            await asyncio.to_thread(read, f"http://127.0.0.1:{server.port}")
+
+    asyncio.run(serve())
 
 
 @pytest.mark.parametrize("tokenizer", [{"train": 400}, "gpt2"])
