@@ -1,13 +1,11 @@
 """Applies a source's filters to a table of documents, cheapest rejections first."""
 
-from collections.abc import Callable, Iterator, Sequence
-from itertools import pairwise
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from webtext.documents import DOCUMENTS, DROPPED, as_dropped, table_of, with_column
+from webtext.documents import DOCUMENTS, DROPPED, as_dropped, batches, table_of, utf8_of, with_column
 from webtext.filters import c4, language, opt_out, personal_data, wikipedia
 from webtext.filters.blocklist import Blocklist
 from webtext.filters.custom import UserFilter
@@ -17,7 +15,7 @@ from webtext.filters.lines import MAX_LINES, Lines
 from webtext.filters.rejections import Rejections, flagged
 from webtext.filters.settings import Filters, Gopher, PersonalData
 from webtext.filters.strings import matching, replace_rows, to_flags
-from webtext.filters.words import split_words, text_draws, utf8_of
+from webtext.filters.words import split_words, text_draws
 
 _BATCH_BYTES, _BATCH_ROWS = 2 << 20, 10_000  # enough to hide the cost of a call, and few enough to stay in the cache
 _VISIBLE = r"[^\s\pZ\pC]"
@@ -62,7 +60,7 @@ def apply_filters(
     `user_filters` are `filters.custom`, loaded. A language model must be given as a local path.
     """
     kept, dropped = [DOCUMENTS.empty_table()], [DROPPED.empty_table()]
-    for batch in _batches(documents.select(DOCUMENTS.names)):
+    for batch in map(_Batch, batches(documents.select(DOCUMENTS.names), _BATCH_BYTES, _BATCH_ROWS)):
         size = len(batch.documents)
         _drop_refused(batch, filters, blocklist)
         _drop_empty(batch)
@@ -89,13 +87,6 @@ def warm_up(heuristics: bool) -> None:
     """Load the kernels."""
     documents = table_of(DOCUMENTS, id=[bytes(16)], text=["Some words."])
     apply_filters(documents, Filters(gopher=Gopher(min_words=0, min_stop_words=0) if heuristics else None), ["en"])
-
-
-def _batches(documents: pa.Table) -> Iterator[_Batch]:
-    sizes = pc.binary_length(documents["text"]).fill_null(0).to_numpy()
-    batch_of = np.cumsum(np.maximum(sizes, _BATCH_BYTES // _BATCH_ROWS)) // _BATCH_BYTES
-    for start, end in pairwise([*np.flatnonzero(np.diff(batch_of, prepend=-1)).tolist(), len(documents)]):
-        yield _Batch(documents.slice(start, end - start))
 
 
 def _drop_refused(batch: _Batch, filters: Filters, blocklist: Blocklist | None) -> None:

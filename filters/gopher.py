@@ -5,11 +5,12 @@ from functools import cache
 import numpy as np
 import pyarrow as pa
 
+from webtext.documents import utf8_of
 from webtext.filters.lines import Lines, seen_before
 from webtext.filters.rejections import Flags, Rejections, Values, enforce, ratio
 from webtext.filters.repetition import LONGEST_GRAM, LONGEST_TOP_GRAM, repeated_bytes
 from webtext.filters.settings import Gopher
-from webtext.filters.words import Bounds, Bytes, split_words, utf8_of
+from webtext.filters.words import Bounds, Bytes, split_words
 from webtext.hashing import Hashes, redraw
 from webtext.jit import kernel
 

@@ -7,10 +7,10 @@ from itertools import pairwise
 import pyarrow as pa
 import pycld2
 
+from webtext.documents import utf8_of
 from webtext.filters import fasttext_models
 from webtext.filters.rejections import Rejections
 from webtext.filters.settings import Language
-from webtext.filters.words import utf8_of
 
 ANY, UNKNOWN = "any", "und"
 WITHOUT_SENTENCE_MARKS = ("bo", "dz", "lo", "th")  # of any kind that ends most paragraphs

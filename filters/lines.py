@@ -8,10 +8,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from webtext.documents import utf8_of
 from webtext.filters.characters import UNSPACED
 from webtext.filters.rejections import Flags, Values, ratio
 from webtext.filters.strings import from_utf8, matching, to_flags
-from webtext.filters.words import Bounds, Bytes, split_words, utf8_of
+from webtext.filters.words import Bounds, Bytes, split_words
 from webtext.hashing import Hashes
 from webtext.jit import kernel
 

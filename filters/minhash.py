@@ -7,7 +7,8 @@ import pyarrow as pa
 import xxhash
 from numpy.typing import NDArray
 
-from webtext.filters.words import Bounds, ngram_hashes, split_words, utf8_of
+from webtext.documents import utf8_of
+from webtext.filters.words import Bounds, ngram_hashes, split_words
 from webtext.hashing import Hashes
 from webtext.jit import kernel
 

@@ -13,8 +13,9 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from webtext.documents import utf8_of
 from webtext.filters.characters import DIGIT
-from webtext.filters.words import Bounds, Bytes, Offsets, Words, ngram_hashes, split_words, utf8_of
+from webtext.filters.words import Bounds, Bytes, Offsets, Words, ngram_hashes, split_words
 from webtext.hashing import Hashes
 from webtext.jit import kernel
 

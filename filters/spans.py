@@ -11,8 +11,9 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from webtext.documents import utf8_of
 from webtext.filters.characters import UNSPACED
-from webtext.filters.words import Bounds, Bytes, Offsets, split_words, utf8_of, word_steps
+from webtext.filters.words import Bounds, Bytes, Offsets, split_words, word_steps
 from webtext.hashing import Hashes
 from webtext.jit import kernel
 

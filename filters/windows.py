@@ -8,7 +8,8 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from webtext.filters.words import Bounds, Bytes, utf8_of
+from webtext.documents import utf8_of
+from webtext.filters.words import Bounds, Bytes
 
 WINDOW_BYTES = 1 << 20
 

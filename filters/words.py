@@ -7,6 +7,7 @@ import pyarrow as pa
 import xxhash
 from numpy.typing import NDArray
 
+from webtext.documents import utf8_of
 from webtext.filters import characters
 from webtext.filters.characters import LETTER, MARK, SILENT, UNSEEN, UNSPACED
 from webtext.hashing import Hashes
@@ -32,21 +33,6 @@ class Words(NamedTuple):
     starts: Offsets  # in bytes, from the start of the word's own document
     ends: Offsets
     kinds: Bytes  # UNSPACED, LETTER if the word has one, or else DIGIT
-
-
-def utf8_of(texts: pa.Array | pa.ChunkedArray) -> tuple[Bytes, Bounds]:
-    """Return read-only views of the bytes of all texts and of where each starts and ends. Null counts as empty."""
-    if isinstance(texts, pa.ChunkedArray):
-        texts = texts.chunk(0) if texts.num_chunks == 1 else texts.cast(pa.large_string()).combine_chunks()
-    texts = texts.cast(pa.large_string())
-    _, offsets, data = (texts.fill_null("") if texts.null_count else texts).buffers()
-    views = (
-        np.frombuffer(data or b"", np.uint8),
-        np.frombuffer(offsets, np.int64, len(texts) + 1, 8 * texts.offset) if len(texts) else np.zeros(1, np.int64),
-    )
-    for view in views:
-        view.flags.writeable = False  # numba would compile every kernel again for the other case
-    return views
 
 
 def split_words(texts: pa.Array | pa.ChunkedArray) -> Words:

@@ -8,8 +8,8 @@ from typing import Any
 from msgspec.structs import replace
 
 from webtext import storage
+from webtext.corpus import Corpus
 from webtext.errors import UsageError, WebtextError
-from webtext.manifests.schema import Manifest
 from webtext.pipeline import graph
 from webtext.pipeline.cleaning import record_used
 from webtext.pipeline.engine.pool import PATIENCE_SECONDS
@@ -50,7 +50,7 @@ def run(
     retry_failed: bool = False,
     patience: float = PATIENCE_SECONDS,
     quiet: bool = False,
-) -> Manifest:
+) -> Corpus:
     """Build a corpus from a recipe file, or from a mapping of the same shape. The keywords are those of `webtext run`.
 
     Raises UsageError for a wrong recipe or input path, before any work, and WebtextError if the work fails.
@@ -75,7 +75,7 @@ def run(
         progress.say(inert(f"Damaged input, listed in the manifest:\n{list_damage(manifest.damaged)}"))
     for warning in manifest.warnings:
         progress.say(inert(f"Warning: {warning}"))
-    return manifest
+    return Corpus(attempt.work.corpus)
 
 
 def dry_run(recipe: RecipeLike, output: str | None, overrides: Sequence[str], runner: str, retry_failed: bool) -> str:

@@ -8,7 +8,7 @@ import os
 from collections.abc import Iterable, Sequence
 from contextlib import closing
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any
 
 import msgspec
 from msgspec.structs import replace
@@ -26,7 +26,7 @@ from webtext.pipeline.engine.run import Executor, Lookahead, Pending, Run
 from webtext.pipeline.engine.runners import PoolExecutor
 from webtext.pipeline.engine.tasks import Assignment
 from webtext.pipeline.recipe import Recipe
-from webtext.pipeline.stages import classify, decontaminate, dedup, wikipedia_text
+from webtext.pipeline.stages import classify, decontaminate, dedup, links, wikipedia_text
 from webtext.pipeline.stages.mix import mix
 from webtext.pipeline.stages.tokens import tokenize
 from webtext.pipeline.stages.vocabulary import vocabulary_for
@@ -60,7 +60,7 @@ class _WithRecipe(beam.PTransform):  # type: ignore[misc]
 
 
 class _Stage(_WithRecipe):
-    rounds: ClassVar[int]  # any phase beyond them runs on one machine
+    rounds: int  # any phase beyond them runs on one machine
 
     @staticmethod
     def perform(run: Run, parts: list[Part]) -> list[Any]:
@@ -125,7 +125,9 @@ def _finish(baton: _Baton, perform: Any, setup: _Setup) -> list[Any]:
 class Extract(_Stage):
     """Starts a pipeline: reads every source, harvesting and fetching links where it has them."""
 
-    rounds = 12
+    @property
+    def rounds(self) -> int:  # type: ignore[override]
+        return 3 + links.max_phases(self._setup.run())  # texts, crawls, and crawls whose slices did not join up
 
     @staticmethod
     def perform(run: Run, parts: list[Part]) -> list[Part]:

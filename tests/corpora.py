@@ -58,6 +58,7 @@ def command(*arguments, **options):
     return subprocess.run([*WEBTEXT, *map(str, arguments)], capture_output=True, text=True, timeout=600, **options)
 
 
+@cache
 def gpt2_file(name):
     return hf_hub_download("openai-community/gpt2", name)
 

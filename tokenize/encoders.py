@@ -2,14 +2,19 @@
 
 import base64
 import re
-from collections.abc import Iterator
-from functools import lru_cache
+from collections.abc import Iterable, Iterator
+from functools import lru_cache, partial
+from itertools import pairwise
 from pathlib import Path
 from typing import Literal, Protocol
 
 import msgspec
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
+
+from webtext.documents import utf8_of
 
 END_OF_TEXT = "<|endoftext|>"
 GPT2_REPO = "openai-community/gpt2"
@@ -20,6 +25,7 @@ _PRINTABLE = [byte for byte in range(256) if chr(byte).isprintable() and byte !=
 _OTHERS = [byte for byte in range(256) if byte not in _PRINTABLE]
 BYTE_SPELLINGS = {byte: chr(byte) for byte in _PRINTABLE} | {byte: chr(256 + n) for n, byte in enumerate(_OTHERS)}
 
+_SEPARATOR = "x x"  # no word holds a space after a letter
 _LONGEST_SPACE = 500_000  # tiktoken overflows its stack on twice as many
 _ENDLESS_SPACE = re.compile(rf"(?<!\s)\s{{{_LONGEST_SPACE},}}")
 _LONGEST_PASSAGE = 1 << 20  # Hugging Face's tokenizers take over 100 bytes a character
@@ -45,7 +51,8 @@ class Vocabulary(msgspec.Struct, frozen=True):
 
 
 class Encoder(Protocol):
-    def encode(self, text: str) -> Ids: ...
+    def encode(self, texts: pa.Array) -> Ids:
+        """Return the ids of all texts, with the end-of-text token after each."""
 
     def decode(self, ids: list[int]) -> str: ...
 
@@ -57,7 +64,7 @@ def load_encoder(vocabulary: Vocabulary, path: str) -> Encoder:
 
 def make_encoder(vocabulary: Vocabulary, content: bytes) -> Encoder:
     if vocabulary.kind == "huggingface":
-        return _HuggingFace(content)
+        return _HuggingFace(vocabulary, content)
     return _Tiktoken(vocabulary, _gpt2_ranks(content) if vocabulary.kind == "gpt2" else read_ranks(content))
 
 
@@ -82,32 +89,78 @@ class _Tiktoken:
     def __init__(self, vocabulary: Vocabulary, ranks: dict[bytes, int]) -> None:
         import tiktoken
 
-        special = {END_OF_TEXT: vocabulary.end_of_text}
+        self._end = vocabulary.end_of_text
+        self._by_word = vocabulary.pattern == GPT2_PATTERN
+        self._separator = vocabulary.size  # an id that no text has
+        special = {END_OF_TEXT: self._end, _SEPARATOR: self._separator}
         self._encoding = tiktoken.Encoding(
             vocabulary.name, pat_str=vocabulary.pattern, mergeable_ranks=ranks, special_tokens=special
         )
 
-    def encode(self, text: str) -> Ids:
-        if len(text) < _LONGEST_SPACE:
-            return self._encoding.encode_to_numpy(text, disallowed_special=())
-        cuts = [cut for run in _ENDLESS_SPACE.finditer(text) for cut in range(*run.span(), _LONGEST_SPACE)[1:]]
-        pieces = (text[start:end] for start, end in zip([0, *cuts], [*cuts, len(text)], strict=True))
-        return np.concatenate([self._encoding.encode_to_numpy(piece, disallowed_special=()) for piece in pieces])
+    def encode(self, texts: pa.Array) -> Ids:
+        if self._by_word:
+            return self._encode_by_word(texts)
+        return _joined((self._encode(text, set()) for text in texts.to_pylist()), self._end)
+
+    def _encode_by_word(self, texts: pa.Array) -> Ids:
+        """Encode each distinct word once, which is several times faster and gives the same ids.
+
+        GPT-2's pattern never joins a visible character to the white space after it, so texts can be cut there.
+        """
+        data, offsets = utf8_of(texts)
+        data, offsets = data[offsets[0] : offsets[-1]], offsets - offsets[0]
+        edges = np.zeros(len(data) + 1, bool)
+        edges[1:-1] = ((data[1:] == ord(" ")) | (data[1:] == ord("\n"))) & (data[:-1] - np.uint8(33) < 94)
+        edges[offsets] = True
+        cuts = np.flatnonzero(edges).astype(np.int32)
+        words = pa.StringArray.from_buffers(len(cuts) - 1, pa.py_buffer(cuts), pa.py_buffer(data)).dictionary_encode()
+        count = len(words.dictionary)
+        joined = pc.binary_join(pa.ListArray.from_arrays([0, count], words.dictionary), _SEPARATOR)[0].as_py()
+        ids = self._encode(joined + _SEPARATOR * bool(count), {_SEPARATOR})
+        between = ids == self._separator
+        # Each word's ids as one binary value, and the end of text as one more, so that Arrow can gather them.
+        ends = np.flatnonzero(between) - np.arange(count)
+        ids = np.append(ids[~between], np.uint32(self._end))
+        bounds = np.concatenate([[0], ends, [len(ids)]]).astype(np.int32) * np.int32(ids.itemsize)
+        spellings = pa.Array.from_buffers(pa.binary(), count + 1, [None, pa.py_buffer(bounds), pa.py_buffer(ids)])
+        gathered = spellings.take(np.insert(words.indices.to_numpy(), np.searchsorted(cuts, offsets[1:]), count))
+        return np.frombuffer(gathered.buffers()[2], np.uint32, gathered.total_values_length // ids.itemsize)
+
+    def _encode(self, text: str, special: set[str]) -> Ids:
+        runs = _ENDLESS_SPACE.finditer(text) if _may_have_endless_space(text) else ()
+        cuts = [cut for run in runs for cut in range(*run.span(), _LONGEST_SPACE)[1:]]
+        pieces = (text[start:end] for start, end in pairwise([0, *cuts, len(text)]))
+        encode = partial(self._encoding.encode_to_numpy, allowed_special=special, disallowed_special=())
+        return np.concatenate(list(map(encode, pieces)))
 
     def decode(self, ids: list[int]) -> str:
         return self._encoding.decode(ids)
 
 
+def _may_have_endless_space(text: str) -> bool:
+    step = _LONGEST_SPACE // 2
+    return any(text[start : start + step].isspace() for start in range(0, len(text) - step, step))
+
+
+def _joined(documents: Iterable[Ids], end_of_text: int) -> Ids:
+    end = np.array([end_of_text], np.uint32)
+    return np.concatenate([end[:0], *(piece for ids in documents for piece in (ids, end))])
+
+
 class _HuggingFace:
-    def __init__(self, content: bytes) -> None:
+    def __init__(self, vocabulary: Vocabulary, content: bytes) -> None:
         from tokenizers import Tokenizer
 
+        self._end = vocabulary.end_of_text
         self._tokenizer = Tokenizer.from_buffer(content)
         self._tokenizer.no_truncation()
         self._tokenizer.no_padding()
         self._tokenizer.encode_special_tokens = True
 
-    def encode(self, text: str) -> Ids:
+    def encode(self, texts: pa.Array) -> Ids:
+        return _joined(map(self._encode, texts.to_pylist()), self._end)
+
+    def _encode(self, text: str) -> Ids:
         encodings = (self._tokenizer.encode_batch_fast([each], add_special_tokens=False) for each in _passages(text))
         return np.concatenate([np.array(encoding.ids, np.uint32) for (encoding,) in encodings])
 

@@ -20,6 +20,8 @@ from contextlib import suppress
 from multiprocessing.connection import Connection, wait
 from typing import Any, NamedTuple, cast
 
+import pyarrow as pa
+
 from webtext.errors import UsageError, WebtextError
 from webtext.pipeline.engine.tasks import Assignment, perform
 
@@ -78,6 +80,7 @@ def _serve(connection: Connection, pulse: _Pulse, driver: int) -> None:
     with suppress(EOFError, ConnectionError):
         while True:
             failure = _attempt(connection.recv(), pulse)
+            pa.default_memory_pool().release_unused()
             peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1024 if _LINUX else 1)
             connection.send((failure, peak > _RECYCLE_BYTES))
 

@@ -30,16 +30,18 @@ class Stage:
     libraries: tuple[str, ...] = ()
     unit: str = "documents"
 
-    @cached_property
-    def version(self) -> str:
-        """Hash the stage's source files and library versions, so that nobody has to remember to raise a number."""
+    def files(self) -> Iterator[Path]:
         package = Path(webtext.__file__).parent
-        contents = []
         for pattern in (*_COMMON_CODE, *self.code):
             if not (paths := sorted(path for path in package.glob(pattern) if path.is_file())):
                 raise FileNotFoundError(f"stage {self.name} lists {pattern}, which matches no file")
-            contents += [path.read_bytes() for path in paths]
-        return digest(contents, [_library_version(name) for name in ("numpy", "pyarrow", *self.libraries)])
+            yield from paths
+
+    @cached_property
+    def version(self) -> str:
+        """Hash the stage's source files and library versions, so that nobody has to remember to raise a number."""
+        libraries = [_library_version(name) for name in ("numpy", "pyarrow", *self.libraries)]
+        return digest([path.read_bytes() for path in self.files()], libraries)
 
 
 _library_version = cache(importlib.metadata.version)

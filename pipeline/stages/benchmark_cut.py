@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from msgspec.structs import replace
 
-from webtext.documents import DOCUMENTS, as_dropped, document_id, table_of
+from webtext.documents import DOCUMENTS, as_dropped, batches, document_id, table_of
 from webtext.filters.contamination import BenchmarkIndex, Matches, cut_out, look_up
 from webtext.filters.overlap_settings import Decontamination
 from webtext.filters.words import Bounds
@@ -17,7 +17,7 @@ from webtext.pipeline.engine.parts import REPLACED, Part, add_documents, add_dro
 from webtext.pipeline.engine.work import Job
 from webtext.pipeline.stages.benchmark_index import SavedIndex
 from webtext.pipeline.stages.benchmark_report import Evidence, SavedEvidence
-from webtext.pipeline.stages.indexes import batches, map_array
+from webtext.pipeline.stages.indexes import map_array
 
 SHREDDED = "decontamination_shredded"
 NOTHING_LEFT = "decontamination_nothing_left"

@@ -7,12 +7,13 @@ import msgspec
 import numpy as np
 import pyarrow as pa
 
+from webtext.documents import BATCH_BYTES
 from webtext.filters.contamination import BenchmarkIndex
 from webtext.filters.examples import ENTRIES, MAX_PAIRED_TEXTS, Example, example_grams
 from webtext.filters.spans import bloom_blocks
 from webtext.pipeline.engine.work import Bucketed, Job, Work
 from webtext.pipeline.sources.benchmarks import BenchmarkFiles, no_ngrams, read_examples
-from webtext.pipeline.stages.indexes import BATCH_BYTES, bucket_tables, map_array, save_by_hash
+from webtext.pipeline.stages.indexes import bucket_tables, map_array, save_by_hash
 
 SPILL_BYTES = 64 << 20
 SPILL_BUCKETS = 256

@@ -18,7 +18,13 @@ from webtext.storage import InputFile
 
 STAGE = Stage(
     "blocklists",
-    ("filters/blocklist*.py", "filters/hosts.py", "pipeline/sources/streams.py", "pipeline/stages/blocklists.py"),
+    (
+        "filters/blocklist*.py",
+        "filters/hosts.py",
+        "pipeline/sources/slices.py",
+        "pipeline/sources/streams.py",
+        "pipeline/stages/blocklists.py",
+    ),
     unit="bytes",
 )
 

@@ -6,6 +6,7 @@ import msgspec
 import numpy as np
 import pyarrow as pa
 
+from webtext.documents import batches
 from webtext.filters import words
 from webtext.pipeline.engine.parts import Part, read_documents
 from webtext.pipeline.engine.run import Run
@@ -16,7 +17,6 @@ from webtext.pipeline.sources.settings import Books
 from webtext.pipeline.stages.benchmark_cut import Cleaned, clean
 from webtext.pipeline.stages.benchmark_index import SavedIndex, build_index
 from webtext.pipeline.stages.benchmark_report import report
-from webtext.pipeline.stages.indexes import batches
 
 _CODE = (
     *words.CODE,
@@ -27,16 +27,17 @@ _CODE = (
     "pipeline/sources/benchmarks.py",
     "pipeline/sources/*rows.py",
     "pipeline/sources/formats.py",
+    "pipeline/sources/slices.py",
     "pipeline/sources/streams.py",
     "pipeline/stages/benchmark_*.py",
     "pipeline/stages/decontaminate.py",
     "pipeline/stages/indexes.py",
 )
-INDEX = Stage("benchmark-index", _CODE, unit="benchmarks")
-COUNT = Stage("benchmark-count", _CODE)
-COMMON = Stage("common-phrases", _CODE, unit="parts")
+INDEX = Stage("decontaminate", _CODE, unit="benchmarks")
+COUNT = Stage("decontaminate", _CODE)
+COMMON = Stage("decontaminate", _CODE, unit="parts")
 CUT = Stage("decontaminate", _CODE)
-REPORT = Stage("benchmark-report", _CODE, unit="parts")
+REPORT = Stage("decontaminate", _CODE, unit="parts")
 
 
 class Counted(msgspec.Struct, frozen=True):

@@ -32,10 +32,10 @@ from webtext.storage import InputFile
 _CAPTURE_CODE = ("urls.py", *(f"pipeline/fetch/{name}.py" for name in ("captures", "store", "tables")))
 _RULES_CODE = ("pipeline/fetch/refusals.py", *(f"filters/{name}.py" for name in ("blocklist", "hosts", "wikipedia")))
 
-INDEX = Stage("captures", (*_CAPTURE_CODE, "pipeline/sources/slices.py", "pipeline/sources/warc*.py"), unit="bytes")
-RESOLVE = Stage("resolve", (*_CAPTURE_CODE, *_RULES_CODE, "pipeline/fetch/guard.py", "pipeline/fetch/resolve.py"))
+INDEX = Stage("fetch", (*_CAPTURE_CODE, "pipeline/sources/slices.py", "pipeline/sources/warc*.py"), unit="bytes")
+RESOLVE = Stage("fetch", (*_CAPTURE_CODE, *_RULES_CODE, "pipeline/fetch/guard.py", "pipeline/fetch/resolve.py"))
 FETCH = Stage("fetch", ("pipeline/fetch/download.py",), unit="links")
-PAGES = Stage("pages", (*_CAPTURE_CODE, *pages.CODE), pages.LIBRARIES, unit="bytes")
+PAGES = Stage("extract", (*_CAPTURE_CODE, *pages.CODE), pages.LIBRARIES, unit="bytes")
 
 LINKS_PER_TASK = 20_000  # up to here one process keeps all hosts busy
 

@@ -1,26 +1,15 @@
-"""What the n-gram indexes of benchmarks and of Wikipedia share: bounded batches, and arrays mapped from files."""
+"""What the n-gram indexes of benchmarks and of Wikipedia share: buckets of hashes, and arrays mapped from files."""
 
 import os
-from collections.abc import Iterable, Iterator
-from itertools import pairwise
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 from numpy.typing import DTypeLike, NDArray
 
 from webtext.hashing import bucket_of
 from webtext.pipeline.engine.work import Bucketed, Job, Work, split_by_bucket
-
-BATCH_BYTES = 1 << 20
-
-
-def batches(documents: pa.Table) -> Iterator[pa.Table]:
-    """Yield documents about a megabyte at a time, without copying them."""
-    numbers = pc.binary_length(documents["text"]).to_numpy().cumsum() // BATCH_BYTES
-    for start, end in pairwise([*np.flatnonzero(np.diff(numbers, prepend=-1)), len(documents)]):
-        yield documents.slice(start, end - start)
 
 
 def save_by_hash(job: Job, suffix: str, table: pa.Table, buckets: int) -> Bucketed:

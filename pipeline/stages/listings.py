@@ -19,7 +19,6 @@ from webtext.pipeline.stages.split import Holdout
 from webtext.pipeline.stages.tokens import Tokenized
 
 STAGE = Stage("mix", ("pipeline/stages/listings.py",))
-PHASES = 2
 
 EXCERPTS_PER_REASON = 100
 _SHOWN_CHARACTERS = 300

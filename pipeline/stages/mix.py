@@ -28,7 +28,12 @@ from webtext.tokenize.formats import LAYOUTS, token_bytes
 
 PUBLISH = Stage(
     "publish",
-    ("pipeline/stages/shards.py", "pipeline/stages/listings.py", "tokenize/formats.py", "filters/personal_data.py"),
+    (
+        *(f"pipeline/stages/{name}.py" for name in ("listings", "mix", "shards", "split")),
+        "filters/personal_data.py",
+        "manifests/tables.py",
+        "tokenize/formats.py",
+    ),
     unit="tokens",
 )
 _VOCABULARY_FILES = {"gpt2": "vocab.json", "tiktoken": "ranks.tiktoken", "huggingface": "tokenizer.json"}

@@ -11,7 +11,7 @@ from webtext.pipeline.engine.run import Run
 from webtext.pipeline.engine.tasks import Stage
 from webtext.pipeline.engine.work import Job
 
-KEEP = Stage("keep", ("pipeline/stages/quality_keep.py",))
+KEEP = Stage("classify", ("pipeline/stages/quality_keep.py",))
 
 MAX_GATHERED = 1 << 16
 

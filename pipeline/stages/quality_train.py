@@ -28,8 +28,8 @@ _CODE = (
     *(f"filters/quality_{name}.py" for name in ("features", "model", "training")),
     *(f"pipeline/stages/quality_{name}.py" for name in ("sample", "train")),
 )
-SAMPLE = Stage("sample", _CODE, filter.STAGE.libraries)
-TRAIN = Stage("train", _CODE, filter.STAGE.libraries, unit="steps")
+SAMPLE = Stage("classify", _CODE, filter.STAGE.libraries)
+TRAIN = Stage("classify", _CODE, filter.STAGE.libraries, unit="steps")
 
 
 class Prepared(msgspec.Struct, frozen=True):

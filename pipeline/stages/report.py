@@ -13,8 +13,9 @@ from webtext.pipeline.engine.run import Run
 from webtext.pipeline.engine.tasks import Stage, task
 from webtext.pipeline.engine.work import Bucketed, Job, buckets_for, split_by_bucket
 
-STAGE = Stage("publish", ("pipeline/stages/report.py", "manifests/survey.py", "manifests/sampling.py"))
-PHASES = 2
+STAGE = Stage(
+    "publish", ("pipeline/stages/report.py", "manifests/files.py", "manifests/survey.py", "manifests/sampling.py")
+)
 
 _FILES_PER_TASK = 8
 _TALLY_BYTES = 400  # of a row, with what sorting takes

@@ -24,7 +24,6 @@ from webtext.pipeline.stages.tokens import Tokenized
 from webtext.tokenize.settings import Split
 
 STAGE = Stage("mix", ("pipeline/stages/shuffle.py", "pipeline/stages/split.py"))
-PHASES = 4
 
 _CELLS = 1 << 20  # into which an epoch's keys are divided, to give each bucket an equal range of them
 _KEY_BYTES = 120  # of a row, with what sorting takes

@@ -15,7 +15,6 @@ from webtext.pipeline.stages.tokens import Tokenized
 from webtext.tokenize.mixture import validation_documents
 
 STAGE = Stage("mix", ("pipeline/stages/split.py",))
-PHASES = 2
 
 _DRAWS = pa.schema([("draw", pa.uint64()), ("length", pa.int64())])
 _ROW_BYTES = 48  # with what sorting takes

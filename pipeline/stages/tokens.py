@@ -6,15 +6,19 @@ import msgspec
 import numpy as np
 import pyarrow as pa
 
+from webtext.documents import batches
 from webtext.errors import WebtextError
 from webtext.pipeline.engine.parts import Part, read_documents
 from webtext.pipeline.engine.run import Run
 from webtext.pipeline.engine.tasks import Stage, task
 from webtext.pipeline.engine.work import Job, Work
-from webtext.tokenize.encoders import Encoder, Ids, Vocabulary, load_encoder
+from webtext.tokenize.encoders import Encoder, Vocabulary, load_encoder
 from webtext.tokenize.formats import token_bytes
 
-STAGE = Stage("tokenize", ("pipeline/stages/tokens.py", "tokenize/encoders.py"), ("tiktoken", "tokenizers"))
+STAGE = Stage(
+    "tokenize", ("pipeline/stages/tokens.py", "tokenize/encoders.py", "tokenize/formats.py"), ("tiktoken", "tokenizers")
+)
+_BATCH_BYTES = 16 << 20  # a larger batch has fewer new words
 
 
 class Tokenized(msgspec.Struct, frozen=True):
@@ -29,7 +33,6 @@ class Tokenized(msgspec.Struct, frozen=True):
 
 def tokenize(run: Run, parts: list[Part], vocabulary: Vocabulary) -> list[Tokenized]:
     tasks = [task(_encode, part, vocabulary) for part in parts]
-
     return run.execute(STAGE, tasks, [part.rows for part in parts], warm_up=partial(encoder_of, run.work, vocabulary))
 
 
@@ -39,15 +42,14 @@ def encoder_of(work: Work, vocabulary: Vocabulary) -> Encoder:
 
 def _encode(job: Job, part: Part, vocabulary: Vocabulary) -> Tokenized:
     documents, encoder = read_documents(job, part, ["id", "draw", "text"]), encoder_of(job, vocabulary)
-    end, pieces = np.array([vocabulary.end_of_text], np.uint32), list[Ids]()
-    for batch in documents.select(["text"]).to_batches(256):
-        for text in batch["text"].to_pylist():
-            pieces += (encoder.encode(text), end)
-        job.progress(len(batch))
-    lengths = np.array([len(ids) + 1 for ids in pieces[::2]], np.int64)
     width = token_bytes(vocabulary.size)
-    tokens = np.concatenate([end[:0], *pieces], dtype=np.dtype(f"<u{width}"), casting="unsafe")
-    if np.count_nonzero(tokens == vocabulary.end_of_text) != len(documents):
+    encoded = [np.empty(0, f"<u{width}")]
+    for batch in batches(documents, _BATCH_BYTES):
+        encoded.append(encoder.encode(batch["text"].chunk(0)).astype(encoded[0].dtype))
+        job.progress(len(batch))
+    tokens = np.concatenate(encoded)
+    lengths = np.diff(np.flatnonzero(tokens == vocabulary.end_of_text), prepend=-1)
+    if len(lengths) != len(documents):
         raise WebtextError(
             f"tokenizer: {vocabulary.name} turns ordinary text of source {part.source} into its end-of-text token, "
             "which would split documents. Choose another token with `tokenizer.end_of_text`."

@@ -21,8 +21,11 @@ from webtext.pipeline.stages.models import hub_file
 from webtext.tokenize.encoders import END_OF_TEXT, GPT2_REPO, Vocabulary, write_ranks
 from webtext.tokenize.training import as_tokenizer_json, learn_ranks
 
-STAGE = Stage("vocabulary", ("pipeline/stages/vocabulary.py", "tokenize/training.py"), ("rustbpe", "tokenizers"))
-PHASES = 2
+STAGE = Stage(
+    "vocabulary",
+    ("pipeline/stages/vocabulary.py", "tokenize/encoders.py", "tokenize/training.py"),
+    ("rustbpe", "tokenizers"),
+)
 
 _GPT2_NAMES = ("gpt2", "r50k_base", GPT2_REPO)
 _VOCAB_SHA256 = "196139668be63f3b5d6574427317ae82f612a97c5d1cdaf36ed2256dbf636783"

@@ -3,6 +3,7 @@
 import numpy as np
 import pyarrow as pa
 
+from webtext.documents import batches
 from webtext.errors import UsageError
 from webtext.filters import words
 from webtext.filters.wikipedia_share import sample_grams, spacing_for, wikipedia_shares
@@ -13,7 +14,7 @@ from webtext.pipeline.engine.work import Bucketed, Job, buckets_for
 from webtext.pipeline.sources.settings import Source, Wikipedia
 from webtext.pipeline.stages import read
 from webtext.pipeline.stages.accounts import gather_findings, refuse_damage
-from webtext.pipeline.stages.indexes import batches, bucket_tables, map_array, save_by_hash
+from webtext.pipeline.stages.indexes import bucket_tables, map_array, save_by_hash
 
 REASON = "wikipedia_text"
 
@@ -25,9 +26,9 @@ _CODE = (
     "pipeline/stages/wikipedia_text.py",
     "pipeline/stages/indexes.py",
 )
-SAMPLE = Stage("wikipedia-sample", _CODE)
-INDEX = Stage("wikipedia-index", _CODE, unit="buckets")
-MATCH = Stage("wikipedia-text", _CODE)
+SAMPLE = Stage("wikipedia_text", _CODE)
+INDEX = Stage("wikipedia_text", _CODE, unit="buckets")
+MATCH = Stage("wikipedia_text", _CODE)
 
 
 def check(run: Run) -> None:

@@ -5,6 +5,7 @@ import json
 from pathlib import Path
 from typing import Any
 
+import webtext
 from webtext.errors import UsageError
 from webtext.terminal import inert
 
@@ -101,10 +102,10 @@ def _demo(options: argparse.Namespace) -> None:
     _show(build.run(write_demo(Path(options.folder))))
 
 
-def _show(manifest: Any) -> None:
+def _show(corpus: "webtext.Corpus") -> None:
     from webtext.manifests.summary import describe
 
-    print(describe(manifest, troubles=False))
+    print(describe(corpus.manifest, troubles=False))
 
 
 def _init(options: argparse.Namespace) -> None:

@@ -3,6 +3,7 @@
 import io
 import re
 from collections.abc import Iterable, Iterator
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -39,6 +40,7 @@ DROPPED = pa.schema(
     ]
 )
 
+BATCH_BYTES = 1 << 20
 EXCERPT_CHARACTERS = 500
 _CREDENTIALS = re.compile(r"^(\s*(?:[A-Za-z][A-Za-z0-9+.-]*:)?//)[^/?#]*@")
 
@@ -66,6 +68,28 @@ def _one_array(column: pa.Array | pa.ChunkedArray) -> pa.Array:
     if isinstance(column, pa.Array):
         return column
     return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
+
+
+def utf8_of(texts: pa.Array | pa.ChunkedArray) -> tuple[NDArray[np.uint8], NDArray[np.int64]]:
+    """Return read-only views of the bytes of all texts and of where each starts and ends. Null counts as empty."""
+    texts = _one_array((texts.fill_null("") if texts.null_count else texts).cast(pa.large_string()))
+    _, offsets, data = texts.buffers()
+    views = (
+        np.frombuffer(data or b"", np.uint8),
+        np.frombuffer(offsets, np.int64, len(texts) + 1, 8 * texts.offset) if len(texts) else np.zeros(1, np.int64),
+    )
+    for view in views:
+        view.flags.writeable = False  # numba would compile every kernel again for the other case
+    return views
+
+
+def batches(documents: pa.Table, size: int = BATCH_BYTES, rows: int = 1 << 20) -> Iterator[pa.Table]:
+    """Yield documents, about `size` bytes of text and at most about `rows` at a time, without copying them."""
+    import pyarrow.compute as pc
+
+    numbers = np.maximum(pc.binary_length(documents["text"]).fill_null(0).to_numpy(), size // rows).cumsum() // size
+    for start, end in pairwise([*np.flatnonzero(np.diff(numbers, prepend=-1)).tolist(), len(documents)]):
+        yield documents.slice(start, end - start)
 
 
 def id_halves(ids: pa.Array | pa.ChunkedArray) -> NDArray[np.uint64]:

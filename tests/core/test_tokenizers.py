@@ -1,12 +1,16 @@
 import shutil
 
+import pyarrow as pa
 import pytest
 import tiktoken
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from tiktoken.load import load_tiktoken_bpe
 from tiktoken_ext.openai_public import r50k_pat_str
 from tokenizers import Tokenizer
 
 from webtext.errors import UsageError
+from webtext.tokenize.encoders import Vocabulary, load_encoder
 
 from corpora import END, build, command, gpt2, gpt2_file, manifest_of, shard_hashes, text_source, texts_of, tokens_of
 from support import prose
@@ -91,3 +95,13 @@ def test_a_trained_vocabulary_loads_in_both_libraries_and_is_reproducible(tmp_pa
     shrink()
     build(tmp_path, sources={"a": text_source(tmp_path, "a", texts[::-1])}, output="again", **settings)
     assert shard_hashes(corpus) == shard_hashes(tmp_path / "again")
+
+
+@settings(derandomize=True, deadline=None, database=None, max_examples=300)
+@given(
+    st.lists(st.lists(st.sampled_from([*AWKWARD, " ", "\n", "x", "x x", "'s", "~", "\x7f"])).map("".join), min_size=1)
+)
+def test_encoding_each_distinct_word_once_gives_tiktokens_ids(texts):
+    encoder = load_encoder(Vocabulary("gpt2", "gpt2", "", 50257, END, ""), gpt2_file("vocab.json"))
+    expected = [token for text in texts for token in (*gpt2().encode_ordinary(text), END)]
+    assert encoder.encode(pa.array(["before", *texts])[1:]).tolist() == expected

@@ -7,10 +7,11 @@ import pytest
 from overlap_support import around, clean, filtered_parts, outcome, words
 
 from webtext import storage
+from webtext.documents import batches
 from webtext.filters import contamination, windows
 from webtext.pipeline.engine.work import Job
 from webtext.pipeline.sources.benchmarks import BenchmarkFiles
-from webtext.pipeline.stages import benchmark_index, benchmark_report, indexes
+from webtext.pipeline.stages import benchmark_index, benchmark_report
 
 from support import kept_rows, make_run, write_jsonl
 
@@ -214,7 +215,7 @@ def test_results_depend_on_neither_file_layout_nor_batch_sizes(tmp_path, monkeyp
 
     monkeypatch.setattr(benchmark_index, "SPILL_BYTES", 5000)
     monkeypatch.setattr(benchmark_index, "BATCH_BYTES", 1000)
-    monkeypatch.setattr(indexes, "BATCH_BYTES", 5000)
+    monkeypatch.setattr(batches, "__defaults__", (5000, 5000))
     monkeypatch.setattr("overlap_support.coalesce", list)
     for number in range(7):
         write_jsonl(tmp_path / "spread" / f"{number}.jsonl", documents[::-1][number::7])

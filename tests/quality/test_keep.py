@@ -9,6 +9,7 @@ from webtext.pipeline.engine.parts import Part, add_documents
 from webtext.pipeline.engine.run import Executor
 from webtext.pipeline.engine.work import Job
 from webtext.pipeline.stages import quality_keep
+from webtext.pipeline.stages.quality_keep import KEEP
 
 from support import dropped_rows, kept_rows, prose
 
@@ -63,7 +64,7 @@ def test_the_ends_of_a_top_share_and_of_a_threshold(tmp_path):
 def test_a_new_rule_neither_trains_nor_scores_and_drops_say_why(tmp_path):
     class Recorder(Executor):
         def run(self, phase):
-            stages.add(phase.stage.name)
+            stages.add(phase.stage)
             super().run(phase)
 
     web = [spam(seed) for seed in range(30)] + [prose(seed) for seed in range(100, 110)]
@@ -72,7 +73,7 @@ def test_a_new_rule_neither_trains_nor_scores_and_drops_say_why(tmp_path):
     run.executor = Recorder()
     parts = classified(run)
     kept, dropped = kept_rows(run, parts), dropped_rows(run, parts)
-    assert stages == {"keep"}
+    assert stages == {KEEP}
     assert [row["text"] for row in kept] == web[30:]
     assert run.findings.quality["web"].cutoff == min(row["quality"] for row in kept)
     assert len(dropped) == 30
