@@ -3,20 +3,18 @@
 import os
 import re
 
-import msgspec
-
 from webtext import storage
 from webtext.errors import UsageError
 from webtext.manifests.schema import read_manifest
 from webtext.pipeline.engine.work import Work
 from webtext.pipeline.output_folder import locked
 
-_USED = "used.json"
+_USED = "used.txt"
 _RESULT = re.compile(r"([0-9a-f]{32})(\..*)?")
 
 
-def record_used(work: Work, used: set[str]) -> None:
-    storage.write_bytes(work.location(_USED), msgspec.json.encode(sorted(used)))
+def record_used(work: Work, used: bytearray) -> None:
+    storage.write_bytes(work.location(_USED), bytes(used))
 
 
 def forget_used(work: Work) -> None:
@@ -31,13 +29,13 @@ def clean(corpus: str) -> tuple[int, int]:
         return 0, 0
     with locked(work.corpus):
         try:
-            used = work.read_json(_USED, set[str])
+            used = set(storage.read_bytes(work.location(_USED)).decode().split())
         except FileNotFoundError:
             raise UsageError(f"{corpus} does not record what its recipe uses. Run the recipe again first.") from None
         unused = [
             file
             for stage in _folders(work.location(""))
-            for name, file in storage.list_folder(work.location(stage)).items()
+            for name, file in storage.scan_folder(work.location(stage))
             if storage.is_temporary(name)
             or ((result := _RESULT.fullmatch(name)) and f"{stage}/{result[1]}" not in used)
         ]

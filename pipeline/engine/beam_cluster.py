@@ -1,7 +1,9 @@
 """Runs each phase as a Beam job on a cluster."""
 
+import hashlib
 import importlib.metadata
 import importlib.util
+import pickle
 import secrets
 import socket
 import sys
@@ -23,6 +25,7 @@ from webtext.pipeline.engine.tasks import Phase, Stage, unfinished
 from webtext.pipeline.engine.work import Work
 
 _PROBES = 32
+_MOST_FILES = 2000
 _POLL_SECONDS = 2
 _EXTRAS = {"DaskRunner": ("dask", "distributed"), "DataflowRunner": ("gcp", "gcsfs")}
 _LIBRARIES = ("apache-beam", "fasttext-community", "pycld2", "tiktoken", "tokenizers", "trafilatura", "turbohtml")
@@ -42,6 +45,23 @@ def _checked(element: Any, expected: dict[str, str]) -> Any:
         if version != expected.get(name):
             raise _refusal(f"has {name} {version}, but the driver has {expected.get(name)}. Install the same on both.")
     return element
+
+
+def _store(work: Work, elements: Sequence[Any]) -> Iterator[tuple[str, str]]:
+    """Yield files that hold the elements, with their checksums. Dataflow and Flink limit the size of a job's graph."""
+    step = len(elements) // _MOST_FILES + 8
+    for start in range(0, len(elements), step):
+        content = pickle.dumps(elements[start : start + step])
+        checksum = hashlib.sha256(content).hexdigest()
+        storage.write_bytes(location := work.location(f"jobs/{checksum[:32]}"), content)
+        yield location, checksum
+
+
+def _load(location: str, checksum: str) -> list[Any]:
+    content = storage.read_bytes(location)
+    if hashlib.sha256(content).hexdigest() != checksum:  # unpickling runs code, so only the driver's own will do
+        raise _refusal(f"found {without_credentials(location)} changed since the driver wrote it.")
+    return list(pickle.loads(content))
 
 
 def _probe(_: int, location: str) -> None:
@@ -75,10 +95,14 @@ class ClusterExecutor(WatchedExecutor):
         work = Work(phase.assignments[0].corpus)
         if not self._workers_checked:
             self._check_workers(work)
-        shuffled = bool(phase.senders) and self._runner in SHUFFLING_RUNNERS
+        shuffling = self._runner in SHUFFLING_RUNNERS
+        elements = elements_of(phase, shuffling)
         with self._watching(work, phase), self._pipeline(phase.stage.name) as pipeline:
-            tasks = self._create(pipeline, elements_of(phase, shuffled))
-            _ = (tasks | Exchange(shuffled) if shuffled else tasks) | RunTasks(self._patience, phase.warm_up)
+            if shuffling:
+                tasks = self._create(pipeline, list(_store(work, elements))) | beam.FlatMapTuple(_load) | Exchange(True)
+            else:
+                tasks = self._create(pipeline, elements)
+            _ = tasks | beam.Map(_checked, installation()) | RunTasks(self._patience, phase.warm_up)
         if failures := take_failures(work, unfinished(work, phase)):
             raise failure_error(phase.stage.name, failures)
 
@@ -87,7 +111,11 @@ class ClusterExecutor(WatchedExecutor):
         storage.write_bytes(location, b"hello")
         try:
             with self._pipeline("check") as pipeline:
-                _ = self._create(pipeline, list(range(_PROBES))) | beam.Map(_probe, location)
+                _ = (
+                    self._create(pipeline, list(range(_PROBES)))
+                    | beam.Map(_checked, installation())
+                    | beam.Map(_probe, location)
+                )
             if not storage.exists(f"{location}.answer"):
                 raise UsageError(f"what the workers write to {without_credentials(work.corpus)} does not arrive here")
         finally:
@@ -97,7 +125,7 @@ class ClusterExecutor(WatchedExecutor):
 
     @staticmethod
     def _create(pipeline: Any, elements: list[Any]) -> Any:
-        return pipeline | beam.Create(elements).with_output_types(Any) | beam.Map(_checked, installation())
+        return pipeline | beam.Create(elements).with_output_types(Any)
 
     @contextmanager
     def _pipeline(self, name: str) -> Iterator[Any]:

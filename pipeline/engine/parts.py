@@ -150,7 +150,7 @@ class PartWriter:
 
     def keep(self, url: str | None, content: bytes, text: str, **columns: Any) -> None:
         """Add a document. `content` is the raw record, for the id; the keywords are other columns of DOCUMENTS."""
-        self._size += len(text) if text.isascii() else 3 * len(text)
+        self._size += len(text) if text.isascii() else len(text.encode(errors="replace"))
         self._add(self._kept, url, content, columns | {"text": text})
 
     def drop(self, url: str | None, content: bytes, reason: str, detail: str, **columns: Any) -> None:

@@ -71,7 +71,7 @@ class Run:
         self.retry_failed = False
         self.strict = False
         self.inputs: dict[str, InputFile] = {}
-        self.used: set[str] = set()  # the results that `webtext clean` must keep
+        self.used = bytearray()  # the results that `webtext clean` must keep, a name on each line
         self._found: dict[str, list[InputFile]] = {}
 
     def files(self, patterns: Sequence[str], key: str) -> list[InputFile]:
@@ -88,7 +88,7 @@ class Run:
         file = storage.describe(location)
         key = f"shared/{digest(file)}"
         name = key + os.path.splitext(location)[1]
-        self.used.add(key)
+        self._use(key)
         if self.executor.writes and not storage.exists(self.work.location(name)):
             copy_file(location, self.work.location(name))
         return name
@@ -96,7 +96,7 @@ class Run:
     def share_content(self, content: bytes, suffix: str) -> str:
         """Do as `share` does for a small file that is in memory."""
         key = f"shared/{digest(content)}"
-        self.used.add(key)
+        self._use(key)
         if self.executor.writes and not storage.exists(self.work.location(key + suffix)):
             storage.write_bytes(self.work.location(key + suffix), content)
         return key + suffix
@@ -120,7 +120,8 @@ class Run:
         if not tasks:
             return []
         listing = None if senders is None else f"exchange/{digest(senders)}"
-        self.used.update([listing] if listing else [])
+        if listing:
+            self._use(listing)
         assignments = [
             self._assign(stage, each, sizes[number] if sizes else 0, listing, number if listing else 0)
             for number, each in enumerate(tasks)
@@ -154,7 +155,10 @@ class Run:
         tasks = [task(function, part, *args, **kwargs) for part in parts]
         return self.execute(stage, tasks, [part.rows for part in parts])
 
+    def _use(self, name: str) -> None:
+        self.used += f"{name}\n".encode()
+
     def _assign(self, stage: Stage, call: Task[Any], size: int, listing: str | None, bucket: int) -> Assignment:
         name = f"{stage.name}/{digest(stage.version, call.function.__qualname__, call.args, listing, bucket)}"
-        self.used.add(name)
+        self._use(name)
         return Assignment(self.work.corpus, name, call, size, listing and f"{listing}.json", bucket)

@@ -17,6 +17,8 @@ from webtext.pipeline.engine.work import Bucketed, Job, Work
 _Arguments = ParamSpec("_Arguments")
 Result = TypeVar("Result")
 
+MANY_TASKS = 5000  # one listing of all their files would take too much memory
+
 # Every stage's files depend on these.
 _COMMON_CODE = ("documents.py", "hashing.py", "pipeline/engine/work.py", "pipeline/engine/parts.py")
 
@@ -112,10 +114,9 @@ def _collect(assignment: Assignment) -> Iterator[bytes]:
 
 def finished_results(work: Work, stage: Stage, assignments: Sequence[Assignment]) -> dict[str, Any]:
     """Return, by name, the results of the tasks that have a marker and all of their files."""
-    listing = storage.list_folder(work.location(stage.name))
-    sizes = {f"{stage.name}/{name}": file.size for name, file in listing.items()}
+    sizes = _file_sizes(work, stage, assignments)
     marked = [assignment for assignment in assignments if sizes.get(f"{assignment.name}.done")]
-    markers = storage.read_many([work.location(f"{assignment.name}.done") for assignment in marked])
+    markers = storage.read_many(work.location(f"{assignment.name}.done") for assignment in marked)
     list_folder = cache(storage.list_folder)
 
     def fingerprint(path: str) -> str | None:
@@ -134,8 +135,16 @@ def finished_results(work: Work, stage: Stage, assignments: Sequence[Assignment]
 
 def unfinished(work: Work, phase: Phase) -> list[Assignment]:
     """Return the tasks of a phase that have left no marker."""
-    names = {f"{phase.stage.name}/{name}" for name in storage.list_folder(work.location(phase.stage.name))}
+    names = _file_sizes(work, phase.stage, phase.assignments)
     return [assignment for assignment in phase.assignments if f"{assignment.name}.done" not in names]
+
+
+def _file_sizes(work: Work, stage: Stage, assignments: Sequence[Assignment]) -> dict[str, int]:
+    """Return the size of each file of these tasks, by name."""
+    wanted = {assignment.name for assignment in assignments}
+    prefixes = [f"{number:02x}" for number in range(256 * (len(wanted) > MANY_TASKS))]
+    files = storage.scan_folder(work.location(stage.name), prefixes)
+    return {f"{stage.name}/{name}": file.size for name, file in files if f"{stage.name}/{name[:32]}" in wanted}
 
 
 @cache

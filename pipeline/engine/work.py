@@ -21,6 +21,7 @@ from webtext.hashing import digest
 _Value = TypeVar("_Value")
 
 BUCKET_BYTES = 128 << 20
+_READ_AHEAD_BYTES = 16 << 20
 
 
 class Bucketed(msgspec.Struct, frozen=True):
@@ -73,9 +74,13 @@ class Work:
         """Yield the encoded buckets from `first` to `last` that have rows."""
         location = self.location(file.name)
         offsets = np.frombuffer(storage.read_bytes(location, file.size + 8 * first, file.size + 8 * (last + 2)), "<i8")
+        window, window_start = b"", 0
         for bucket, (start, end) in enumerate(pairwise(offsets.tolist()), first):
             if end > start:
-                yield bucket, storage.read_bytes(location, start, end)
+                if end > window_start + len(window):  # thousands of small buckets must not cost a request each
+                    window_end = max(end, min(start + _READ_AHEAD_BYTES, int(offsets[-1])))
+                    window, window_start = storage.read_bytes(location, start, window_end), start
+                yield bucket, window[start - window_start : end - window_start]
 
     def read_bucket(self, file: Bucketed, bucket: int) -> pa.Table | None:
         return next((decode_bucket(stream) for _, stream in self.bucket_streams(file, bucket, bucket)), None)
@@ -111,7 +116,9 @@ class Job(Work):
 
     def inbox(self) -> Iterator[pa.Table]:
         """Yield this task's bucket of an exchange, a table per sender. The order differs between runners."""
-        return map(decode_bucket, self._inbox)
+        for stream in self._inbox:
+            self.progress()
+            yield decode_bucket(stream)
 
     def gather(self, schema: pa.Schema) -> pa.Table:
         """Return the whole inbox as one table."""

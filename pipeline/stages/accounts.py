@@ -21,7 +21,7 @@ _ONE_WINDOW = 2049  # GPT-3's context and its last target
 def gather_findings(run: Run, parts: Iterable[Part]) -> Findings:
     findings = Findings()
     findings.add(run.findings)
-    for note in storage.read_many([run.work.location(name) for part in parts for name in part.notes]):
+    for note in storage.read_many(run.work.location(name) for part in parts for name in part.notes):
         findings.add(msgspec.json.decode(note, type=Findings))
     findings.damaged = sorted(set(findings.damaged))
     return findings

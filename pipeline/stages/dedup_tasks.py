@@ -153,7 +153,6 @@ def compare(job: Job, sheet: Sheet, offered: Offer, threshold: float, sheets: in
         involved[members], alike = True, scores >= threshold
         about = offers.select(["best", "rank", "id"]).take(bests[alike])
         found.append(pa.table([members[alike], *about.columns, scores[alike]], schema=_MATCHES))
-        job.progress()
     matches, audience = pa.concat_tables(found), job.read_table(offered.audience)
     involved[_index_of(audience["best"])] = True
     keepers = audience.filter(~np.isin(_index_of(audience["best"]), matches["index"].to_numpy()))

@@ -14,7 +14,7 @@ from webtext.manifests.tables import KEPT, LEFT_OUT
 from webtext.pipeline.engine.parts import Part, read_documents, read_dropped
 from webtext.pipeline.engine.run import Run
 from webtext.pipeline.engine.tasks import Stage, task
-from webtext.pipeline.engine.work import Bucketed, Job
+from webtext.pipeline.engine.work import Job
 from webtext.pipeline.stages.split import Holdout
 from webtext.pipeline.stages.tokens import Tokenized
 
@@ -23,13 +23,14 @@ STAGE = Stage("mix", ("pipeline/stages/listings.py",))
 EXCERPTS_PER_REASON = 100
 _SHOWN_CHARACTERS = 300
 _ADDRESS_CHARACTERS = f"{string.ascii_letters}{string.digits}@.:_+%-"
+_FILES_AT_ONCE = 500
 _GROUP_ROWS = 4096
 _CANDIDATES = pa.schema([("source", pa.string()), ("reason", pa.string()), ("id", ID), ("part", pa.int64())])
 
 
 class Tally(msgspec.Struct, frozen=True):
     dropped: dict[str, int]
-    candidates: Bucketed
+    candidates: str | None  # for an excerpt
 
 
 # By reason: the ids, in hex, of a part's rows that keep an excerpt.
@@ -39,8 +40,11 @@ Excerpted = dict[str, list[str]]
 def count_drops(run: Run, parts: list[Part]) -> tuple[list[dict[str, int]], list[Excerpted]]:
     """Return, for each part, its drops by reason and which of them keep an excerpt."""
     tallies = run.execute(STAGE, [task(_tally, part, number) for number, part in enumerate(parts)])
-    senders = [tally.candidates for tally in tallies]
-    chosen = run.execute(STAGE, [task(_choose_excerpts)], senders=senders)[0] if any(s.size for s in senders) else {}
+    files = [tally.candidates for tally in tallies if tally.candidates]
+    while len(files) > _FILES_AT_ONCE:
+        groups = [files[start : start + _FILES_AT_ONCE] for start in range(0, len(files), _FILES_AT_ONCE)]
+        files = run.execute(STAGE, [task(_narrow_candidates, group) for group in groups])
+    chosen = run.execute(STAGE, [task(_choose_excerpts, files)])[0] if files else {}
     return [tally.dropped for tally in tallies], [chosen.get(number, {}) for number in range(len(parts))]
 
 
@@ -50,12 +54,16 @@ def _tally(job: Job, part: Part, number: int) -> Tally:
     shown = dropped.filter(dropped["excerpt"].is_valid())
     columns = [pa.repeat(part.source, len(shown)), shown["reason"], shown["id"], np.full(len(shown), number)]
     lowest = _lowest([pa.table(columns, schema=_CANDIDATES)])
-    return Tally(counts, job.save_buckets("candidates", 1, [(0, lowest)] if len(lowest) else []))
+    return Tally(counts, job.save_table("candidates", lowest) if len(lowest) else None)
 
 
-def _choose_excerpts(job: Job) -> dict[int, Excerpted]:
+def _narrow_candidates(job: Job, files: list[str]) -> str:
+    return job.save_table("candidates", _lowest(map(job.read_table, files)))
+
+
+def _choose_excerpts(job: Job, files: list[str]) -> dict[int, Excerpted]:
     chosen: dict[int, Excerpted] = {}
-    for row in _lowest(job.inbox()).to_pylist():
+    for row in _lowest(map(job.read_table, files)).to_pylist():
         chosen.setdefault(row["part"], {}).setdefault(row["reason"], []).append(row["id"].hex())
     return chosen
 

@@ -2,7 +2,6 @@
 
 import hashlib
 import os
-from collections.abc import Iterator
 from contextlib import suppress
 
 import msgspec
@@ -168,12 +167,7 @@ def _sample(job: Job, part: Part, share: float, seed: int) -> Bucketed:
 
 
 def _learn(job: Job, size: int) -> _Trained:
-    def texts() -> Iterator[str]:
-        for table in job.inbox():
-            job.progress()
-            yield from table["text"].to_pylist()
-
-    ranks = learn_ranks(texts(), size)
+    ranks = learn_ranks((text for table in job.inbox() for text in table["text"].to_pylist()), size)
     content = write_ranks(ranks)
     for suffix, saved in (("tiktoken", content), ("json", as_tokenizer_json(ranks))):
         with job.create(suffix) as file:

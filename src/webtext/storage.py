@@ -3,8 +3,9 @@
 import os
 import re
 import secrets
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from itertools import islice
 from pathlib import Path
 from typing import Any, BinaryIO, cast
 
@@ -104,16 +105,17 @@ def read_bytes(location: str, start: int = 0, end: int | None = None) -> bytes:
         return file.read(-1 if end is None else end - start)
 
 
-def read_many(locations: Sequence[str]) -> list[bytes]:
-    """Read small files of one file system, concurrently if it is remote."""
-    if not locations or is_local(locations[0]):
-        return [read_bytes(location) for location in locations]
-    system, _ = filesystem(locations[0])
-    contents = system.cat_ranges(list(locations), None, None)
-    for content in contents:
-        if isinstance(content, Exception):
-            raise content
-    return cast(list[bytes], contents)
+def read_many(locations: Iterable[str]) -> Iterator[bytes]:
+    """Read small files of one file system, a thousand at once if it is remote."""
+    locations = iter(locations)
+    while batch := list(islice(locations, 1000)):
+        if is_local(batch[0]):
+            yield from map(read_bytes, batch)
+            continue
+        for content in filesystem(batch[0])[0].cat_ranges(batch, None, None):
+            if isinstance(content, Exception):
+                raise content
+            yield content
 
 
 def write_bytes(location: str, content: bytes) -> None:
@@ -153,17 +155,24 @@ def describe(location: str, info: dict[str, Any] | None = None) -> InputFile:
 
 def list_folder(folder: str) -> dict[str, InputFile]:
     """Return the files directly inside a folder, by name. A missing folder is empty."""
-    files = {}
+    return dict(scan_folder(folder))
+
+
+def scan_folder(folder: str, prefixes: Sequence[str] = ()) -> Iterator[tuple[str, InputFile]]:
+    """Yield what `list_folder` returns. Given `prefixes` that cover all names, a bucket is listed piece by piece."""
     with suppress(FileNotFoundError):
         if is_local(folder):
             for entry in os.scandir(folder):
                 with suppress(FileNotFoundError):  # another writer's temporary file can go at any moment
                     if entry.is_file():
-                        files[entry.name] = describe(entry.path)
+                        yield entry.name, describe(entry.path)
+            return
+        system, path = filesystem(folder)
+        if prefixes and folder.partition("://")[0] in _EXTRAS:
+            infos = (info for prefix in prefixes for info in system.find(path, prefix=prefix, detail=True).values())
         else:
-            system, path = filesystem(folder)
-            for info in system.ls(path, detail=True):
-                if info["type"] == "file":
-                    name = info["name"].rpartition("/")[2]
-                    files[name] = describe(f"{folder}/{name}", info)
-    return files
+            infos = system.ls(path, detail=True)
+        for info in infos:
+            if info["type"] == "file":
+                name = info["name"].rpartition("/")[2]
+                yield name, describe(f"{folder}/{name}", info)

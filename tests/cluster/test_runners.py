@@ -5,6 +5,8 @@ import time
 
 import pytest
 
+from webtext import storage
+
 from corpora import WEBTEXT, assert_accounted, command, shard_hashes, text_source, write_recipe
 from support import ROOT
 
@@ -122,3 +124,11 @@ def test_a_full_disk(recipe, expected, tmp_path):
         assert shard_hashes(disk / "corpus") == expected
     finally:
         subprocess.run(["umount", disk], check=True)
+
+
+def test_a_bucket_listed_by_prefix_gives_the_same_files(s3):
+    for name in ("0a.done", "0b.done", "f1.parquet"):
+        s3.pipe(f"bucket/work/{name}", b"x")
+    by_prefix = dict(storage.scan_folder("s3://bucket/work", ["0", "5", "f"]))
+    assert len(by_prefix) == 3
+    assert by_prefix == storage.list_folder("s3://bucket/work")

@@ -1,7 +1,7 @@
 import pytest
 
 from webtext.pipeline.engine import parts, work
-from webtext.pipeline.stages import dedup
+from webtext.pipeline.stages import dedup, listings
 
 
 @pytest.fixture
@@ -11,6 +11,7 @@ def shrink(monkeypatch):
     def apply(rows=40, bucket_bytes=20_000):
         monkeypatch.setattr(parts, "PART_ROWS", rows)
         monkeypatch.setattr(dedup, "SHEET_ROWS", 2 * rows)
+        monkeypatch.setattr(listings, "_FILES_AT_ONCE", 3)
         monkeypatch.setattr(work, "BUCKET_BYTES", bucket_bytes)
 
     return apply
