@@ -108,7 +108,7 @@ def test_a_large_file_is_shared_out(tmp_path, monkeypatch):
     for name in ("a.jsonl", "a.parquet"):
         run = run_of(tmp_path, name)
         assert [row["text"] for row in outcome(run)[0]] == texts
-        assert len(run.used) > 4
+        assert len(set(bytes(run.used).split())) > 4
 
 
 def test_a_record_can_be_skipped(tmp_path):
