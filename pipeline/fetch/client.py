@@ -79,7 +79,7 @@ class Client:
                     return Reply(Outcome("fetch_connection", "the proxy wants credentials"), Sign.NO_PROXY)
                 outcome = await _outcome(address, response, robots)
         except (aiohttp.ClientError, HttpProcessingError, OSError, UnicodeError) as error:
-            return self._failure(error)
+            return self._failure(error, address, bool(proxy))
         retry_after = seconds_to_wait(response.headers.get("Retry-After", "")) if response.status >= 300 else 0
         return Reply(outcome, Sign.ANSWER, response.status in _RETRIED_CODES, retry_after)
 
@@ -94,19 +94,21 @@ class Client:
             for *_, (address, *_) in answers:
                 self._guard.require(str(address))
 
-    def _failure(self, error: Exception) -> Reply:
+    def _failure(self, error: Exception, address: Address, proxied: bool) -> Reply:
         cause = error.os_error if isinstance(error, aiohttp.ClientConnectorError) else error
         words = str(getattr(cause, "strerror", None) or getattr(cause, "message", None) or cause)
         lost = Outcome("fetch_connection", words)
         match error, cause:
-            case _, PrivateAddress(address=address):
-                detail = f"{address or 'a local name'} is not a public address, nor in fetch.allow_networks"
-                return Reply(Outcome(PRIVATE_ADDRESS, detail, address), Sign.NOTHING)
-            case aiohttp.ClientProxyConnectionError(), _:
+            case _, PrivateAddress(address=private):
+                detail = f"{private or 'a local name'} is not a public address, nor in fetch.allow_networks"
+                return Reply(Outcome(PRIVATE_ADDRESS, detail, private), Sign.NOTHING)
+            case aiohttp.ClientProxyConnectionError() | aiohttp.ClientConnectorDNSError(), _ if proxied:
                 return Reply(lost, Sign.NO_PROXY, worth_retrying=True)
+            case aiohttp.ConnectionTimeoutError(), _ if proxied and address.scheme == "http":  # no tunnel to wait for
+                return Reply(lost, Sign.NO_PROXY)
             case aiohttp.ClientHttpProxyError(status=status), _:
                 refused = Outcome("fetch_connection", f"the proxy answered {status}")
-                return Reply(refused, Sign.NO_PROXY if status == 407 else Sign.SILENCE)
+                return Reply(refused, Sign.NO_PROXY if status == 407 else Sign.UNKNOWN_HOST)
             case aiohttp.ClientSSLError(), _:
                 return Reply(Outcome("fetch_tls", words))
             case aiohttp.ConnectionTimeoutError(), _:
@@ -114,7 +116,10 @@ class Client:
             case TimeoutError(), _:
                 return Reply(Outcome("fetch_timeout", f"not complete after {self._timeout:g} s"), Sign.NOTHING)
             case _, socket.gaierror(errno=code):
-                return Reply(Outcome("fetch_dns", words), Sign.OFFLINE if code == socket.EAI_AGAIN else Sign.SILENCE)
+                sign = Sign.OFFLINE if code == socket.EAI_AGAIN else Sign.UNKNOWN_HOST
+                return Reply(Outcome("fetch_dns", words), sign)
+            case _, OSError(errno=errno.ECONNREFUSED):
+                return Reply(Outcome("fetch_connection", "the connection was refused"), Sign.REFUSAL)
             case _, OSError(errno=errno.ENETUNREACH | errno.ENETDOWN):
                 return Reply(lost, Sign.OFFLINE)
             case _, OSError(errno=errno.EMFILE | errno.ENFILE | errno.ENOSPC | errno.ENOMEM | errno.ENOBUFS):

@@ -20,7 +20,7 @@ class Round(msgspec.Struct, frozen=True):
     """What a round of fetching knows of the time before it."""
 
     hosts: list[str]  # tables of HOSTS. Their pauses always hold, but only this run's robots.txt files are reused.
-    run_began: float
+    run_began: float  # the time of the last record before this run, or 0
     answered: bool  # some host has, in this run
     retrying: bool
 
@@ -49,7 +49,7 @@ def download(job: Job, settings: Fetch, past: Round, attempt: int) -> list[str]:
                 elif row["time"] > past.run_began:
                     frontier.pause(row["site"], row["time"])
             job.progress()
-        watch = NetworkWatch(settings.stop_when_offline, past.answered, past.retrying)
+        watch = NetworkWatch(settings.stop_when_offline, past.answered, past.run_began > 0, past.retrying)
         fetch_all(frontier, recorder, settings, watch, job.progress)
     return recorder.names
 

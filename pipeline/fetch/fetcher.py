@@ -3,6 +3,7 @@
 import asyncio
 import resource
 import time
+from collections import Counter
 from collections.abc import AsyncIterator, Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager
@@ -20,6 +21,7 @@ from webtext.urls import Address, canonical_key, parse_url
 MAX_FAILURES_IN_A_ROW = 50
 MAX_PAUSE = 7 * 86_400
 _PARKED_PER_CONNECTION = 10
+_MIN_PARKED = 1000
 _TICK_SECONDS = 0.05
 _FILES_PER_CONNECTION = 4  # a socket, a spool file, and idle sockets
 
@@ -32,8 +34,8 @@ class _Host:
     lock: asyncio.Lock = field(default_factory=asyncio.Lock)
     robots: dict[str, tuple[float, Robots | Outcome]] = field(default_factory=dict)  # by origin, with their time
     queued: int = 0  # requests that hold the lock or wait for it
-    alive: bool = False
-    failures: int = 0  # in a row
+    alive: set[str] = field(default_factory=set)  # the origins that have answered
+    failures: Counter[str] = field(default_factory=Counter)  # in a row, by origin
 
 
 def fetch_all(
@@ -80,9 +82,9 @@ class _Fetcher:
         self._settings = settings
         self._progress = progress
         self._slots = asyncio.Semaphore(connections)  # for hosts at work
-        self._room = asyncio.Semaphore(connections * _PARKED_PER_CONNECTION)  # for those and the ones in a long pause
+        self._most_begun = max(connections * _PARKED_PER_CONNECTION, _MIN_PARKED)
+        self._room = asyncio.Semaphore(self._most_begun)  # for those and the ones in a long wait
         self._hosts: WeakValueDictionary[str, _Host] = WeakValueDictionary()
-        self._connections = connections
         self._begun = 0  # hosts that are not finished
         self._done = 0  # links that progress has not heard of
 
@@ -94,8 +96,8 @@ class _Fetcher:
                 self._progress(self._done)
                 self._done = 0
                 self._recorder.upload_if_due()
-                if self._watch.held >= (self._begun if admitting.done() else self._connections) > 0:
-                    self._watch.judge()
+                if self._watch.held >= (self._begun if admitting.done() else self._most_begun) > 0:
+                    self._watch.judge(all_tried=admitting.done())
 
     async def _admit(self, group: asyncio.TaskGroup) -> None:
         for site, links in self._frontier.sites():
@@ -127,8 +129,8 @@ class _Fetcher:
             url = outcome.target
 
     async def _refusal(self, host: _Host, address: Address) -> Outcome | None:
-        if host.failures >= MAX_FAILURES_IN_A_ROW:
-            return Outcome("fetch_host_busy", f"the host was put aside after {host.failures} failures in a row")
+        if (failures := host.failures[address.origin]) >= MAX_FAILURES_IN_A_ROW:
+            return Outcome("fetch_host_busy", f"the host was put aside after {failures} failures in a row")
         read_at, robots = host.robots.get(address.origin, (0.0, None))
         if robots is None or time.time() - read_at > ROBOTS_LIFETIME:
             _, robots = host.robots[address.origin] = await self._load_robots(host, address)
@@ -175,13 +177,17 @@ class _Fetcher:
                 break
         if reply is None:
             return Outcome("fetch_host_busy", f"the host asks for a pause > {settings.max_wait:g} s")
-        await self._account_for(host, reply, started)
+        await self._account_for(host, address.origin, reply, started)
         return reply.outcome
 
-    async def _account_for(self, host: _Host, reply: Reply, started: float) -> None:
-        await self._watch.witness(reply.sign, host.site, started, host.alive, reply.outcome.detail)
-        host.alive |= reply.sign is Sign.ANSWER
-        host.failures = host.failures + 1 if may_pass(reply.outcome.status) else 0
+    async def _account_for(self, host: _Host, origin: str, reply: Reply, started: float) -> None:
+        if self._watch.holds(reply.sign, host.site, started, origin in host.alive, reply.outcome.detail):
+            self._slots.release()  # for a host that may show that the network is up
+            await self._watch.released()
+            await self._slots.acquire()
+        if reply.sign is Sign.ANSWER:
+            host.alive.add(origin)
+        host.failures[origin] = host.failures[origin] + 1 if may_pass(reply.outcome.status) else 0
 
     @asynccontextmanager
     async def _turn(self, host: _Host) -> AsyncIterator[bool]:

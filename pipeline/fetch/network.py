@@ -15,7 +15,9 @@ class Sign(Enum):
 
     ANSWER = auto()
     NOTHING = auto()
-    SILENCE = auto()  # no such name, no reply, or a refusal, which can be a firewall's
+    REFUSAL = auto()  # by a closed port, or by a firewall that lets nothing out
+    UNKNOWN_HOST = auto()  # to the resolver or the proxy, some of which say the same when they are cut off
+    SILENCE = auto()
     OFFLINE = auto()  # no resolver or no route, which a single dead host can also cause
     NO_PROXY = auto()
 
@@ -35,37 +37,48 @@ def proxies() -> dict[str, str]:
 class NetworkWatch:
     """Holds back each failure that an outage could explain, until another host answers or none is left to try."""
 
-    def __init__(self, strict: bool, answered: bool, retrying: bool) -> None:
+    def __init__(self, strict: bool, answered: bool, resumed: bool, retrying: bool) -> None:
         self.held = 0
-        self._answered = answered  # any host, in this run
-        self._retrying = retrying  # then it is no surprise if all hosts are dead
         self._strict = strict
+        self._answered = answered  # any host, in this run
+        self._resumed = resumed  # an earlier run has fetched
+        self._retrying = retrying  # then it is no surprise if all hosts are dead
         self._last_answer = 0.0
-        self._silent: set[str] = set()  # the hosts that have failed since
+        self._failed: set[str] = set()  # the hosts that have failed since
+        self._doubtful: set[str] = set()  # those of them that are not plainly dead
         self._offline = False
         self._cause = ""
         self._released = asyncio.Event()
 
-    async def witness(self, sign: Sign, site: str, started: float, was_alive: bool, cause: str) -> None:
-        """Take note of a request, and return when its outcome may be recorded."""
+    def holds(self, sign: Sign, site: str, started: float, was_alive: bool, cause: str) -> bool:
+        """Take note of a request, and tell whether its outcome must wait for `released` before it is recorded."""
         if sign is Sign.NO_PROXY:
             raise WebtextError(f"the network is down: the proxy in HTTP_PROXY or HTTPS_PROXY fails ({cause})")
         if sign is Sign.ANSWER:
             self._answered, self._last_answer, self._offline = True, time.monotonic(), False
-            self._silent.clear()
+            self._failed.clear()
+            self._doubtful.clear()
             self._release()
-        elif sign is not Sign.NOTHING and self._strict and self._last_answer < started:
-            self._silent.add(site)
-            self._offline |= sign is Sign.OFFLINE and (was_alive or not self._answered)
-            self._cause = cause
-            self.held += 1
-            await self._released.wait()
+        if sign in (Sign.ANSWER, Sign.NOTHING) or not self._strict or self._last_answer >= started:
+            return False
+        believed = {Sign.REFUSAL: self._answered or self._resumed, Sign.UNKNOWN_HOST: self._answered}.get(sign)
+        self._failed.add(site)
+        if was_alive or not believed:
+            self._doubtful.add(site)
+        self._offline |= sign is Sign.OFFLINE and (was_alive or not self._answered)
+        self._cause = cause
+        return True
 
-    def judge(self) -> None:
-        """Decide about the held failures, when no request is left that could clear them."""
-        if self._offline or (len(self._silent) >= MAX_SILENT_HOSTS and not self._retrying):
+    async def released(self) -> None:
+        self.held += 1
+        await self._released.wait()
+
+    def judge(self, all_tried: bool) -> None:
+        """Decide about the held failures, when no request can clear them: all hosts are tried, or too many wait."""
+        silent = self._doubtful if all_tried else self._failed
+        if self._offline or (len(silent) >= MAX_SILENT_HOSTS and not self._retrying):
             raise WebtextError(
-                f"the network seems to be down: {len(self._silent)} host(s) in a row gave no answer ({self._cause})."
+                f"the network seems to be down: {len(self._failed)} host(s) in a row gave no answer ({self._cause})."
                 " What was fetched is kept; run again once it is back. If the hosts are really dead,"
                 " use --set fetch.stop_when_offline=false."
             )

@@ -17,10 +17,10 @@ from webtext import WebtextError
 from support import html_page, prose
 
 
-def closed_port():
+def closed_port(address="127.0.0.1"):
     with socket.socket() as unused:
-        unused.bind(("127.0.0.1", 0))
-        return f"127.0.0.1:{unused.getsockname()[1]}"
+        unused.bind((address, 0))
+        return f"{address}:{unused.getsockname()[1]}"
 
 
 def test_every_kind_of_answer_has_its_fate(tmp_path, site):
@@ -103,7 +103,7 @@ def test_no_network_stops_the_run(tmp_path, site, names, failure, hosts, connect
     with pytest.raises(WebtextError, match="network seems to be down"):
         fetch(tmp_path, urls, connections=connections)
     names |= dict.fromkeys(names, "127.0.0.2")
-    assert len(fetch(tmp_path, urls, retry_failed=connections < hosts)[0]) == hosts
+    assert len(fetch(tmp_path, urls)[0]) == hosts
 
 
 def test_losing_the_network_halfway_loses_no_link(tmp_path, site, names, monkeypatch):
@@ -126,6 +126,28 @@ def test_dead_names_among_live_hosts_are_just_dead(tmp_path, site, names):
     assert fetch(tmp_path, [*kept, *dropped], retry_failed=True)[1].keys() == dropped.keys()
 
 
+@pytest.mark.parametrize("connections", [1, 1000])
+@pytest.mark.parametrize("live", ["127.0.0.2", "127.0.2.2"])
+def test_closed_ports_before_or_after_live_hosts_are_just_dead(tmp_path, site, live, connections):
+    dead = [f"http://{closed_port(f'127.0.1.{n}')}/a" for n in range(1, 61)]
+    alive = f"{site(address=live).url}/a"
+    for count in (30, 60):  # the second run has only dead links to try
+        kept, dropped = fetch(tmp_path, [*dead[:count], alive], connections=connections)
+        assert (list(kept), reasons(dropped)) == ([alive], dict.fromkeys(dead[:count], "fetch_connection"))
+
+
+def test_closed_ports_do_not_put_a_live_one_aside(tmp_path, site, monkeypatch):
+    monkeypatch.setattr("webtext.pipeline.fetch.fetcher.MAX_FAILURES_IN_A_ROW", 2)
+    host = site()
+    alive = {f"{host.url}/{n}" for n in range(5)}
+    assert fetch(tmp_path, [*alive, *(f"http://{closed_port('127.0.0.2')}/" for _ in range(20))])[0].keys() == alive
+
+
+def test_redirects_to_dead_names_are_just_dead(tmp_path, site):
+    host = site({f"/{n}": redirect(f"http://h{n}.test/") for n in range(25)})
+    assert list(reasons(fetch(tmp_path, [f"{host.url}/{n}" for n in range(25)])[1]).values()) == ["fetch_dns"] * 25
+
+
 def test_odd_host_names_cost_only_their_link(tmp_path):
     urls = [f"{scheme}://{host}/" for scheme, host in [("http", "xn--a.test"), ("https", "xn--.test"), ("https", "_-")]]
     assert reasons(fetch(tmp_path, urls)[1]) == dict.fromkeys(urls, "fetch_dns")
@@ -136,8 +158,9 @@ def test_the_check_for_an_outage_can_be_turned_off(tmp_path, names):
     assert reasons(fetch(tmp_path, ["http://a.test/"], stop_when_offline=False)[1]) == {"http://a.test/": "fetch_dns"}
 
 
-def test_a_dead_proxy_stops_the_run(tmp_path, monkeypatch):
-    monkeypatch.setenv("HTTP_PROXY", f"http://me:hunter2@{closed_port()}")
+@pytest.mark.parametrize("proxy", [None, "proxy.test:3128"])
+def test_a_dead_proxy_stops_the_run(tmp_path, monkeypatch, proxy):
+    monkeypatch.setenv("HTTP_PROXY", f"http://me:hunter2@{proxy or closed_port()}")
     with pytest.raises(WebtextError, match="the proxy in HTTP_PROXY") as raised:
         fetch(tmp_path, ["http://a.test/"])
     assert "hunter2" not in str(raised.value)
