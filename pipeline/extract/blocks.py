@@ -1,6 +1,6 @@
 """Lays a page's text out as blocks: paragraphs, headings, list items, table rows and pieces of code."""
 
-from typing import NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -20,27 +20,26 @@ BLOCK = np.dtype(
         ("anchored", np.int32),
         ("strong", np.int32),
         ("slanted", np.int32),
+        ("ends_linked", np.int32),
         ("images", np.int32),  # in it and since the block before, like the controls
         ("controls", np.int32),
     ]
 )
 
-_MAX_INDENT = 200
+_MAX_BLANKS = 200  # in a row, in code
 _MAX_CELL = 600  # a longer cell is a column of the page's layout
-_SPACE, _LINE, _PARAGRAPH = 1, 2, 3  # what parts a text from the one before
+_CLOSERS = tuple(b"!),.?")
+
+# What parts a text from the one before: two touching elements, a button's or image's edge, a space, and so on.
+_SEAM, _BOX, _SPACE, _LINE, _PARAGRAPH = range(1, 6)
 
 
-class Layout(NamedTuple):
-    text: Array  # UTF-8, with line ends between the blocks
-    blocks: Array
-
-
-def lay_out(markup: Array, tree: Tree) -> Layout:
-    """Leave out what is hidden, unless that is nearly all: some pages wait for a script to show them."""
+def lay_out(markup: Array, tree: Tree) -> tuple[Array, Array]:
+    """Return the text and its blocks. What is hidden stays out, unless it is nearly all and waits for a script."""
     text, blocks, hidden_size = _lay_out(markup, tree.elements, tree.events, int(Trait.HIDDEN))
     if hidden_size > 1000 and hidden_size > 3 * (blocks["size"].sum() - blocks["linked"].sum()):
         text, blocks, _ = _lay_out(markup, tree.elements, tree.events, 0)
-    return Layout(text, blocks)
+    return text, blocks
 
 
 @kernel
@@ -78,20 +77,94 @@ def _is_invisible(code: int) -> bool:
 
 
 @kernel
-def _common_ancestor(elements: Array, first: int, second: int) -> int:
-    while first != second:
-        first, second = min(first, second), elements[max(first, second)].parent
-    return first
+def _needs_space(gap: int, before: int, after: int) -> bool:
+    """Styles often part `<a>Home</a><a>News</a>`, where the markup has no space, but never `<b>W</b><i>ord</i>`."""
+    if gap >= _SPACE:
+        return True
+    ends_word = ord("a") <= before <= ord("z") or ord("0") <= before <= ord(":") or before in _CLOSERS
+    if gap == _SEAM:
+        return ends_word and ord("A") <= after <= ord("Z")
+    starts_word = ord("a") <= after | 32 <= ord("z") or ord("0") <= after <= ord("9")
+    return starts_word and (ends_word or ord("A") <= before <= ord("Z"))
 
 
 @kernel
-def _join_cells(text: Array, blocks: Array, first: int, count: int, row: int) -> int:
-    """Make one block of a row of data, and return the new count of blocks."""
-    for index in range(first, count):
-        if not blocks[index].opens_cell or blocks[index].size > _MAX_CELL:
-            return count
-    joined = blocks[first]
-    for cell in blocks[first + 1 : count]:
+def _gap_at_tag(gap: int, traits: int, follows_end_tag: bool) -> int:
+    if traits & Trait.BLOCK:
+        return _PARAGRAPH
+    if traits & Trait.BREAK:
+        return _LINE if gap < _LINE else _PARAGRAPH
+    if traits & Trait.BOXED:
+        return max(gap, _BOX)
+    return max(gap, _SEAM) if follows_end_tag and not traits & Trait.CODE else gap
+
+
+@kernel
+def _is_permalink(markup: Array, start: int, end: int) -> bool:
+    """Tell whether a link's whole text is the sign beside a heading, or a footnote's way back."""
+    code, width = _next_character(markup, start)
+    return start + width == end and code in (ord("#"), ord("§"), ord("¶"), ord("↩"))
+
+
+@kernel
+def _copy_text(
+    markup: Array, at: int, end: int, verbatim: bool, text: Array, length: int, gap: int
+) -> tuple[int, int, int, int]:
+    """Append a piece of text. Return where its first letter is, the text's new length, its size and the gap after."""
+    start, size, blanks = -1, 0, 0
+    while at < end:
+        code, width = np.int64(markup[at]), 1
+        if code >= 0x7F or code == ord("&"):
+            code, width = _next_character(markup, at)
+        at += width
+        if code <= ord(" ") or code >= 0x7F:
+            if _is_space(code):
+                if not verbatim:
+                    gap = max(gap, _SPACE)
+                elif blanks < _MAX_BLANKS:
+                    text[length] = code if code == ord("\t") or code == ord("\n") else ord(" ")
+                    length, blanks = length + 1, blanks + 1
+                continue
+            if _is_invisible(code):
+                continue
+        if gap and gap < _PARAGRAPH and _needs_space(gap, text[length - 1], code):
+            text[length] = ord("\n") if gap == _LINE else ord(" ")
+            length += 1
+        start, gap, blanks = length if start < 0 else start, 0, 0
+        if code < 0x80:
+            text[length] = code
+            length += 1
+        else:
+            for index in range(at - width, at):
+                text[length] = markup[index]
+                length += 1
+        size += 1 if code < 0x2E80 else 3  # a character of Chinese, Japanese or Korean says about that much
+    return start, length, size, gap
+
+
+@kernel
+def _extend(block: Any, elements: Array, element: int, size: int) -> None:
+    """Count a piece of text in a block."""
+    traits = elements[element].traits
+    is_heading_anchor = traits & Trait.ANCHOR and traits & Trait.HEADING
+    block.size += size
+    block.linked += size if traits & Trait.LINK and not is_heading_anchor else 0
+    block.anchored += size if traits & Trait.ANCHOR else 0
+    block.strong += size if traits & Trait.STRONG else 0
+    block.slanted += size if traits & Trait.SLANTED else 0
+    block.ends_linked = traits & Trait.LINK != 0
+    while block.element != element:  # a parent comes before its children
+        block.element, element = min(block.element, element), elements[max(block.element, element)].parent
+
+
+@kernel
+def _join_cells(text: Array, cells: Array, row: int) -> bool:
+    """Make the first block of a row of data hold the others too. Rows that lay out a page stay as they are."""
+    for cell in cells:
+        if not cell.opens_cell or cell.size > _MAX_CELL:
+            return False
+    joined = cells[0]
+    for cell in cells[1:]:
         for at in range(joined.end, cell.start):
             text[at] = ord("|") if (cell.start - at) % 2 == 0 else ord(" ")
         joined.end, joined.element = cell.end, row
@@ -100,123 +173,70 @@ def _join_cells(text: Array, blocks: Array, first: int, count: int, row: int) ->
         joined.anchored += cell.anchored
         joined.strong += cell.strong
         joined.slanted += cell.slanted
-    joined.cells = count - first
-    return first + 1
+    joined.cells = len(cells)
+    return True
 
 
 @kernel
 def _lay_out(markup: Array, elements: Array, events: Array, skipped: int) -> tuple[Array, Array, int]:
-    text = np.empty(len(markup), np.uint8)  # a tag is longer than the separator that replaces it
-    blocks = np.empty(len(events) + 1, BLOCK)
-    block = blocks[0]
-    length = count = hidden_size = images = controls = cells = blanks = 0
-    row = row_start = blank = 0
-    gap, seam, last_kind = _PARAGRAPH, False, Event.TEXT.value
+    # No tag is shorter than the line ends or bars that replace it.
+    text, blocks = np.empty(len(markup), np.uint8), np.empty(len(events), BLOCK)
+    length = count = hidden_size = images = controls = cells = row = row_start = 0
+    gap, after_end_tag = _PARAGRAPH, False
     for event in events:
-        traits = elements[event.element].traits
+        element = elements[event.element]
+        traits, opening = element.traits, event.kind == Event.OPEN
         if traits & skipped:
             if event.kind == Event.TEXT and not traits & Trait.LINK:
                 for at in range(event.start, event.end):
-                    hidden_size += markup[at] > 32
+                    hidden_size += markup[at] > ord(" ")
             continue
-        verbatim = traits & Trait.PRE and elements[elements[event.element].parent].traits & Trait.PRE
 
-        if event.kind != Event.TEXT:
-            opening = event.kind == Event.OPEN
-            seam |= opening and last_kind == Event.CLOSE and not traits & Trait.CODE
-            last_kind = event.kind
-            if verbatim:
-                if gap < _PARAGRAPH and (traits & Trait.BREAK or (traits & Trait.BLOCK and text[length - 1] != 10)):
-                    text[length] = 10
-                    length += not traits & Trait.CELL
-            elif traits & Trait.BLOCK:
-                gap = _PARAGRAPH
-            elif traits & Trait.BREAK:
-                gap = _LINE if gap < _LINE else _PARAGRAPH
-            elif traits & Trait.SPACED and not traits & Trait.IMAGE:
-                gap = max(gap, _SPACE)
-            seam |= traits & Trait.SPACED != 0
+        if event.kind == Event.TEXT:
+            if traits & Trait.ANCHOR and _is_permalink(markup, np.int64(event.start), np.int64(event.end)):
+                continue
+            verbatim, opens_block = traits & Trait.PRE != 0, gap == _PARAGRAPH
+            start, length, size, gap = _copy_text(
+                markup, np.int64(event.start), np.int64(event.end), verbatim, text, length, gap
+            )
+            if size:
+                if opens_block:
+                    while verbatim and start and text[start - 1] != ord("\n"):  # keep the first line's indentation
+                        start -= 1
+                    block = blocks[count]
+                    block.start, block.element, block.opens_cell = start, event.element, cells > 0 and not verbatim
+                    block.size = block.linked = block.anchored = block.strong = block.slanted = 0
+                    block.cells = block.images = block.controls = 0
+                    count, cells = count + 1, 0
+                block = blocks[count - 1]
+                _extend(block, elements, np.int64(event.element), size)
+                block.end, block.images, block.controls = length, block.images + images, block.controls + controls
+                while text[block.end - 1] <= ord(" "):
+                    block.end -= 1
+                images = controls = 0
+        elif elements[element.parent].traits & Trait.PRE:
+            if traits & Trait.BREAK or (
+                traits & Trait.BLOCK and not traits & Trait.CELL and length and text[length - 1] != ord("\n")
+            ):
+                text[length] = ord("\n")
+                length += 1
+        else:
+            before, gap = gap, _gap_at_tag(gap, traits, opening and after_end_tag)
+            if traits & Trait.ROW and opening:
+                row, row_start, cells = event.element, count, 0
+            elif event.element == row and count > row_start and _join_cells(text, blocks[row_start:count], row):
+                count = row_start + 1
+            opens_cell = opening and traits & Trait.CELL != 0
+            for _ in range((before < gap == _PARAGRAPH) + 2 * opens_cell):  # a cell needs room for its bar
+                text[length] = ord("\n")
+                length += 1
+            cells += opens_cell
             images += opening and traits & Trait.IMAGE != 0
             controls += opening and traits & Trait.CONTROL != 0
-            cells += opening and traits & Trait.CELL != 0
-            if traits & Trait.ROW and not verbatim:
-                if opening:
-                    row, row_start, cells = event.element, count, 0
-                elif row == event.element and count > row_start:
-                    count = _join_cells(text, blocks, row_start, count, row)
-            continue
-
-        last_kind = Event.TEXT.value
-        at, size, indent = np.int64(event.start), 0, 0
-        while at < event.end:
-            code, width = np.int64(markup[at]), 1
-            if code >= 0x7F or code == ord("&"):
-                code, width = _next_character(markup, at)
-            at += width
-            if code <= 32 or code >= 0x7F:
-                if _is_space(code):
-                    if not traits & Trait.PRE:
-                        gap = max(gap, _SPACE)
-                    elif gap == _PARAGRAPH:
-                        blanks = 0 if code == 10 else min(blanks + 1, _MAX_INDENT)
-                        blank = 9 if code == 9 else 32
-                    elif indent < _MAX_INDENT:
-                        text[length] = code if code == 9 or code == 10 else 32
-                        length += 1
-                        indent += 1
-                    continue
-                if _is_invisible(code):
-                    continue
-            if traits & Trait.ANCHOR and event.end - event.start == width and code in (0x23, 0xA7, 0xB6, 0x21A9):
-                continue  # a permalink's sign, or a footnote's way back
-            if gap == _PARAGRAPH:
-                for _ in range(2 * cells + 1):  # room for the bars between cells
-                    text[length] = 10
-                    length += 1
-                block = blocks[count]
-                count += 1
-                block.start, block.element = length, event.element
-                block.opens_cell = cells > 0 and not traits & Trait.PRE
-                block.size = block.linked = block.anchored = block.strong = block.slanted = 0
-                block.cells = block.images = block.controls = 0
-                if traits & Trait.PRE:
-                    text[length : length + blanks] = blank
-                    length += blanks
-                cells = blanks = 0
-            elif gap or (seam and ord("A") <= code <= ord("Z") and _ends_word(text[length - 1])):
-                text[length] = 10 if gap == _LINE else 32
-                length += 1
-            gap, seam, indent = 0, False, 0
-            if code < 0x80:
-                text[length] = code
-                length += 1
-            else:
-                for index in range(at - width, at):
-                    text[length] = markup[index]
-                    length += 1
-            block.end = length
-            size += 1 if code < 0x2E80 else 3  # a character of Chinese, Japanese or Korean says about that much
-        if size:
-            block.element = _common_ancestor(elements, block.element, event.element)
-            block.size += size
-            block.anchored += size if traits & Trait.ANCHOR else 0
-            block.linked += (
-                size if traits & Trait.LINK and not (traits & Trait.ANCHOR and traits & Trait.HEADING) else 0
-            )
-            block.strong += size if traits & Trait.STRONG else 0
-            block.slanted += size if traits & Trait.SLANTED else 0
-            block.images += images
-            block.controls += controls
-            images = controls = 0
+        after_end_tag = event.kind == Event.CLOSE
 
     for block in blocks[:count]:
         block.holder = block.element
         while block.holder and not elements[block.holder].traits & Trait.BLOCK:
             block.holder = elements[block.holder].parent
     return text[:length], blocks[:count], hidden_size
-
-
-@kernel
-def _ends_word(byte: int) -> bool:
-    """Styles often part `<a>Home</a><a>News</a>`, where the markup has no space."""
-    return ord("a") <= byte <= ord("z") or ord("0") <= byte <= ord(":") or byte in (33, 41, 44, 46, 63)

@@ -2,14 +2,14 @@
 
 import re
 from dataclasses import dataclass
+from typing import cast
 
 import numpy as np
 import turbohtml
 
 from webtext.filters.wikipedia import has_tagline
 from webtext.pipeline.extract import fast
-from webtext.pipeline.extract.blocks import lay_out
-from webtext.pipeline.extract.features import Outline, outline
+from webtext.pipeline.extract.outline import Outline, outline
 from webtext.pipeline.extract.tree import MAX_DEPTH, read_tree
 
 CODE = ("pipeline/extract/*", "filters/wikipedia.py")
@@ -21,7 +21,7 @@ MAX_TAGS = 200_000
 _CHARSET = re.compile(r"""charset\s*=\s*["']?([\w:.-]+)""", re.IGNORECASE | re.ASCII)
 # The reader of the tree relies on these being gone: the text of some is serialised without escapes.
 _NEVER_TEXT = """head, title, script, style, template, svg, iframe, noembed, noframes, select, textarea, datalist,
-    video, audio, canvas, rt, rp, annotation, annotation-xml"""
+    dialog, video, audio, canvas, rt, rp, annotation, annotation-xml"""
 
 
 class PageRefused(Exception):
@@ -44,11 +44,8 @@ def extract_page(html: bytes, content_type: str | None, extractor: str) -> Extra
     document = parse(html, content_type)
     whole = document.html if extractor == "trafilatura" else None
     page, metas = read_page(document)
-    if whole is not None:
-        text = _trafilatura_text(whole)
-    else:
-        text = fast.main_text(page, fast.shipped_model())
-    return Extracted(text, metas, has_tagline(page.text))
+    text = _trafilatura_text(whole) if whole else fast.main_text(page, fast.shipped_model())
+    return Extracted(text, metas, has_tagline(page.text.tobytes()))
 
 
 def warm_up(extractor: str) -> None:
@@ -63,7 +60,7 @@ def parse(html: bytes, content_type: str | None = None) -> turbohtml.Document:
         raise PageRefused("page_too_many_tags", f"{tags} tags > {MAX_TAGS}")
     charset = _CHARSET.search(content_type or "")
     try:
-        return turbohtml.parse(
+        document = turbohtml.parse(
             html,
             encoding=charset[1] if charset else None,
             detect_encoding=True,
@@ -72,6 +69,10 @@ def parse(html: bytes, content_type: str | None = None) -> turbohtml.Document:
         )
     except LookupError:  # the HTML standard ignores a charset that it does not know
         return parse(html)
+    # The parser opens an unclosed <b> again in every paragraph, so a tag can make a dozen elements or more.
+    if tags > MAX_TAGS // 20 and (elements := int(cast(float, document.xpath("count(//*)")))) > MAX_TAGS:
+        raise PageRefused("page_too_many_tags", f"{elements} elements > {MAX_TAGS}")
+    return document
 
 
 def read_page(document: turbohtml.Document) -> tuple[Outline, list[tuple[str, str]]]:
@@ -89,8 +90,7 @@ def read_page(document: turbohtml.Document) -> tuple[Outline, list[tuple[str, st
     tree = read_tree(markup)
     if tree.elements["depth"].max() > MAX_DEPTH:
         raise PageRefused("page_too_deep", f"elements nested > {MAX_DEPTH} deep")
-    title, description = ("".join(texts[:1]).encode() for texts in (titles, descriptions))
-    return outline(tree, lay_out(markup, tree), title, description), metas
+    return outline(markup, tree, "".join(titles[:1]), "".join(descriptions[:1])), metas
 
 
 def _trafilatura_text(html: str) -> str:

@@ -51,7 +51,7 @@ class Trait(IntEnum):
     BLOCK = 1 << 8
     VOID = 1 << 9
     BREAK = 1 << 10
-    SPACED = 1 << 11
+    BOXED = 1 << 11
     IMAGE = 1 << 12
     CONTROL = 1 << 13
     PARAGRAPH = 1 << 14
@@ -79,13 +79,13 @@ _TRAITS = {
     Trait.STRONG: "<b <strong",
     Trait.SLANTED: "<i <em <small <cite",
     Trait.HEADING: "<h1 <h2 <h3 <h4 <h5 <h6",
-    Trait.BLOCK: """<address <article <aside <blockquote <body <caption <center <dd <details <dialog <dir <div <dl <dt
+    Trait.BLOCK: """<address <article <aside <blockquote <body <caption <center <dd <details <dir <div <dl <dt
         <fieldset <figcaption <figure <footer <form <h1 <h2 <h3 <h4 <h5 <h6 <header <hgroup <hr <legend <li <listing
         <main <menu <nav <ol <p <pre <section <summary <table <td <th <tr <ul""",
     Trait.VOID: """<area <base <basefont <bgsound <br <col <embed <frame <hr <img <input <keygen <link <meta <param
         <source <track <wbr""",
     Trait.BREAK: "<br",
-    Trait.SPACED: "<button <label <input <time <img",
+    Trait.BOXED: "<button <label <input <time <img",
     Trait.IMAGE: "<img",
     Trait.CONTROL: "<button <input",
     Trait.PARAGRAPH: "<p",
@@ -114,7 +114,7 @@ REGIONS = (
     "<ul <ol <dl",
     "<blockquote quote testimonial testimonials",
     "<noscript",
-    "<dialog dialog modal popup overlay drawer tooltip cookie cookies consent gdpr privacy",
+    "dialog modal popup overlay drawer tooltip cookie cookies consent gdpr privacy",
     "<details faq faqs accordion tab tabs tabpanel collapse",
     "comment comments commentlist disqus respond kommentar kommentare",
     "forum thread topic message reply replies answer answers postbit postbody discussion",

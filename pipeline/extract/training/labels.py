@@ -49,7 +49,7 @@ def from_text(texts: Sequence[str], gold: str) -> tuple[Array, Array]:
 
 
 def from_snippets(
-    texts: Sequence[str], paths: Array, wanted: Sequence[str], unwanted: Sequence[str]
+    texts: Sequence[str], peers: Array, wanted: Sequence[str], unwanted: Sequence[str]
 ) -> tuple[Array, Array]:
     """Label the blocks that hold a snippet, and more weakly those like them that lie between the wanted ones."""
     flat = [" ".join(text.split()) for text in texts]
@@ -64,7 +64,7 @@ def from_snippets(
             anchors += holders * label
     if anchors:
         between = np.arange(min(anchors), max(anchors))
-        between = between[np.isin(paths[between], paths[anchors]) & (weights[between] == 0)]
+        between = between[np.isin(peers[between], peers[anchors]) & (weights[between] == 0)]
         lengths = np.array([len(flat[index]) for index in between])
         labels[between], weights[between] = 1, 0.2 * lengths / (lengths.sum() + 1000)
     return labels, weights
