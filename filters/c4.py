@@ -12,8 +12,11 @@ from webtext.filters.strings import matching, replace_rows
 
 # A number in brackets counts only after punctuation, which leaves `items[0]` and `x = [1]` alone.
 _CITATIONS = r"([.,;!?”。])(?:\[\d{1,3}\])+|\[edit\]|\[citation needed\]"
-# Arabic joins whole sentences with its comma, and Chinese leaves no space between them.
-_SENTENCE_BREAK = rf"[{SENTENCE_MARKS}،][{CLOSING_MARKS}]*[\s\pZ]|[。！？]+[^。！？{CLOSING_MARKS}\s]"
+# Arabic joins whole sentences with commas of either shape, and Chinese leaves no space between them.
+_SENTENCE_BREAK = (
+    rf"[{SENTENCE_MARKS}،][{CLOSING_MARKS}]*[\s\pZ]|\p{{Arabic}}\pM* ?[,،؛] ?\pL|[。！？]+[^。！？{CLOSING_MARKS}\s]"
+)
+_CODE_BRACKET = r"[{] *(?:[^ \p{Arabic}]|$)"  # Arabic sets quotations from the Quran in curly brackets
 
 
 def without_citations(texts: pa.Array) -> pa.Array:
@@ -43,7 +46,7 @@ def c4_verdicts(lines: Lines, languages: list[str], settings: C4) -> tuple[Flags
     sentences = np.where(unmarked, np.nan, _sentences(lines, kept, settings.min_sentences))
     rejections = enforce("c4", settings, {"min_sentences": sentences})
     if settings.drop_curly_bracket:
-        rejections |= flagged(lines.total(kept & holding("[{]")) > 0, "c4_curly_bracket", "holds a {")
+        rejections |= flagged(lines.total(kept & holding(_CODE_BRACKET)) > 0, "c4_curly_bracket", "holds a {")
     if settings.drop_lorem_ipsum:
         rejections |= flagged(lines.total(holding("lorem ipsum")) > 0, "c4_lorem_ipsum", "holds lorem ipsum")
     return kept, rejections

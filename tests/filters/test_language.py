@@ -67,3 +67,15 @@ def test_the_shares_of_wanted_languages_add_up():
     mixed, strict = [f"{ORDINARY['de']}\n{prose(1, 4)}"], [{"language": {"min_score": 0.9}}]
     assert reasons(mixed, strict, "de") == ["language"]
     assert reasons(mixed, strict, ["de", "en"]) == [None]
+
+
+def test_arabic_commas_and_quotations_are_prose():
+    clauses = "ذهب الولد إلى المدرسة, ثم عاد إلى البيت،وأكل مع أهله ، ثم قرأ كتابا جديدا؛ ونام في الليل"
+    texts = [
+        clauses,
+        f"{clauses} {{ قل هو الله أحد }}",
+        f"{clauses} {{ color: red }}",
+        f"{clauses} {{",
+        "ذهب الولد إلى المدرسة",
+    ]
+    assert reasons(texts, ["c4"], "ar") == [None, None, "c4_curly_bracket", "c4_curly_bracket", "c4_min_sentences"]
