@@ -1,11 +1,9 @@
 """Reads a benchmark's examples, whatever its layout."""
 
-import csv
 import re
-from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
-from itertools import chain, islice, zip_longest
+from itertools import islice
 from typing import Any
 
 import msgspec
@@ -14,17 +12,15 @@ from msgspec.structs import replace
 from webtext.errors import UsageError
 from webtext.filters.examples import Example
 from webtext.manifests.schema import Damage
-from webtext.pipeline.sources.csv_rows import _find_header, _records
+from webtext.pipeline.sources.csv_rows import any_csv_rows
 from webtext.pipeline.sources.formats import format_of
-from webtext.pipeline.sources.rows import Row, read_rows
+from webtext.pipeline.sources.rows import read_rows
 from webtext.pipeline.sources.slices import shown_path, whole
-from webtext.pipeline.sources.streams import MAX_LINE_BYTES, line_chunks, read_head
 from webtext.storage import InputFile
 
 MAX_EXAMPLE_BYTES = 16 << 20
 
 _SAMPLE_ROWS = 30
-_COLUMN_NAME = re.compile(r"\s*(?:[^\W\d][^\s?!]*(?: [^\s?!]+){0,2})?\s*")
 _POSSIBLE_WORD = re.compile(r"[0-9A-Za-z]+|[^\x00-\x7f]")  # counts too many, but needs no compiled code
 
 
@@ -88,35 +84,13 @@ def _no_such_field(benchmark: BenchmarkFiles, field: str) -> UsageError:
 
 
 def _rows(benchmark: BenchmarkFiles, file: InputFile, fields: tuple[str, ...]) -> Iterator[dict[str, Any]]:
-    for row in _any_columns(file) if not fields and format_of(file) == "csv" else read_rows(whole(file), fields):
+    for row in any_csv_rows(file) if not fields and format_of(file) == "csv" else read_rows(whole(file), fields):
         if isinstance(row, Damage):
             raise UsageError(
                 f"benchmarks.{benchmark.name}: cannot read all of {shown_path(file)}, so examples could stay in the "
                 f"corpus. At byte {row.offset:,}, {row.problem}"
             )
         yield row[1]
-
-
-def _any_columns(file: InputFile) -> Iterator[Row | Damage]:
-    """Read a CSV file that, like MMLU's, may have no header. In doubt a row is an example, which cannot leak."""
-    csv.field_size_limit(MAX_LINE_BYTES)
-    dialect = _find_header(read_head(file).decode(errors="replace"), shown_path(file), ())
-    rows = _records(shown_path(file), line_chunks(whole(file)), dialect._replace(row=-1))
-    head = list(islice(rows, _SAMPLE_ROWS))
-    cells = [[] if isinstance(row, Damage) else row[1] for row in head]
-    widths = [sum(map(bool, each)) for each in cells]
-    first = next((number for number, width in enumerate(widths) if width >= min(max(widths), 2)), 0)  # after titles
-    names: list[str] = []
-    if head and all(widths[: first + 1]) and all(map(_COLUMN_NAME.fullmatch, cells[first])):
-        names, head = [name.strip() for name in cells[first]], head[first + 1 :]
-    for row in chain(head, rows):
-        if isinstance(row, Damage):
-            yield row
-            continue
-        values = defaultdict(list)
-        for number, (name, cell) in enumerate(zip_longest(names, row[1]), 1):
-            values[name or str(number)].append(cell)
-        yield row[0], values
 
 
 def _texts(row: dict[str, Any], wanted: str) -> list[tuple[str, str]]:

@@ -8,6 +8,7 @@ from webtext.errors import UsageError
 from webtext.hashing import digest
 from webtext.pipeline.engine.inputs import as_recorded
 from webtext.pipeline.engine.run import Run
+from webtext.pipeline.sources.companions import data_files
 from webtext.pipeline.sources.http import UNSEEN, is_http
 from webtext.pipeline.sources.settings import Crawl
 from webtext.pipeline.sources.slices import shown_path, whole
@@ -26,7 +27,7 @@ _ENTRY = re.compile(r"[^\0-\x1f<>{}\ufffd]{1,4000}")
 def crawl_files(run: Run, name: str, source: Crawl) -> list[InputFile]:
     """Return a source's crawl files, sorted, with each list replaced by the files that it names."""
     key = f"sources.{name}.paths"
-    given = run.files([_list_of_crawl(run, source, path) or path for path in source.paths], key)
+    given = data_files(run, [_list_of_crawl(run, source, path) or path for path in source.paths], key)
     files = {file.path: file for file in given if not is_list(file.path)}
     listed = (location for file in given if is_list(file.path) for location in _listed(run, source, file, key))
     locations = list({*files, *listed})

@@ -2,14 +2,15 @@
 
 import csv
 import io
-from collections import deque
+import re
+from collections import defaultdict, deque
 from collections.abc import Iterator, Sequence
-from itertools import islice
+from itertools import chain, islice, zip_longest
 from typing import Any, NamedTuple
 
 from webtext.manifests.schema import Damage
 from webtext.pipeline.sources.formats import suffix_of
-from webtext.pipeline.sources.slices import Slice, shown_path
+from webtext.pipeline.sources.slices import Slice, shown_path, whole
 from webtext.pipeline.sources.streams import (
     BLOCK_BYTES,
     MAX_LINE_BYTES,
@@ -20,10 +21,14 @@ from webtext.pipeline.sources.streams import (
     numbered_lines,
     read_head,
 )
+from webtext.storage import InputFile
+
+_Rows = Iterator[tuple[int, dict[str, Any]] | Damage]
 
 _SEPARATORS = ",\t;|"
 _SAMPLE_ROWS = 30
 _FEW_LINES = 50
+_COLUMN_NAME = re.compile(r"\s*(?:[^\W\d][^\s?!]*(?: [^\s?!]+){0,2})?\s*")
 
 
 class _Header(NamedTuple):
@@ -33,30 +38,61 @@ class _Header(NamedTuple):
     names: list[str]
 
 
-def csv_rows(
-    piece: Slice, fields: tuple[str, ...], progress: Progress
-) -> Iterator[tuple[int, dict[str, Any]] | Damage]:
-    csv.field_size_limit(MAX_LINE_BYTES)
-    path = shown_path(piece.file)
-    header = _find_header(read_head(piece.file).decode(errors="replace"), path, fields)
+class _Record(NamedTuple):
+    offset: int
+    cells: list[str]
+    has_line_end: bool
+
+
+def csv_rows(piece: Slice, fields: tuple[str, ...], progress: Progress) -> _Rows:
+    """Some writers leave out a row's last cells when they are empty, so a row need only reach the first of `fields`."""
+    path, header = shown_path(piece.file), _find_header(piece.file, fields)
     names = header.names
+    needed = names.index(fields[0]) + 1 if fields and fields[0] in names else 1
+    ragged = False
     for record in _records(path, line_chunks(piece, progress), header):
         if isinstance(record, Damage):
             yield record
             continue
-        offset, cells = record
-        if len(cells) < len(names) or any(cells[len(names) :]):
+        offset, cells, has_line_end = record
+        if len(cells) < needed or any(cells[len(names) :]):
             fix = f"Quote cells that hold {header.separator!r} or a line break."
-            yield Damage(path, offset, f"a row has {len(cells)} cells and the header has {len(names)}. {fix}")
+        elif len(cells) < len(names) and not (has_line_end or ragged):
+            fix = "The file seems to be cut off. If it is whole, end it with a line break."
         else:
-            yield offset, dict(zip(names, cells, strict=False))
+            ragged |= len(cells) < len(names)
+            yield offset, dict(zip_longest(names, cells[: len(names)], fillvalue=""))
+            continue
+        yield Damage(path, offset, f"a row has {len(cells)} cells and the header has {len(names)}. {fix}")
 
 
-def _find_header(head: str, path: str, fields: Sequence[str]) -> _Header:
+def any_csv_rows(file: InputFile) -> _Rows:
+    """Read a CSV file that, like MMLU's, may have no header. In doubt a row is data. Values are lists of cells."""
+    rows = _records(shown_path(file), line_chunks(whole(file)), _find_header(file, ())._replace(row=-1))
+    head = list(islice(rows, _SAMPLE_ROWS))
+    cells = [[] if isinstance(row, Damage) else row.cells for row in head]
+    widths = [sum(map(bool, each)) for each in cells]
+    first = next((number for number, width in enumerate(widths) if width >= min(max(widths), 2)), 0)  # after titles
+    names: list[str] = []
+    if head and all(widths[: first + 1]) and all(map(_COLUMN_NAME.fullmatch, cells[first])):
+        names, head = [name.strip() for name in cells[first]], head[first + 1 :]
+    for row in chain(head, rows):
+        if isinstance(row, Damage):
+            yield row
+            continue
+        values = defaultdict(list)
+        for number, (name, cell) in enumerate(zip_longest(names, row.cells), 1):
+            values[name or str(number)].append(cell)
+        yield row.offset, values
+
+
+def _find_header(file: InputFile, fields: Sequence[str]) -> _Header:
     """Prefer the first row that names a wanted field, and failing that the first that is as wide as the data."""
+    csv.field_size_limit(MAX_LINE_BYTES)
+    head = read_head(file).decode(errors="replace")
     spelling = {_plain(field): field for field in fields}
     candidates = []
-    for separator in _SEPARATORS if suffix_of(path) == ".csv" else "\t" + _SEPARATORS:
+    for separator in _SEPARATORS if suffix_of(file.path) == ".csv" else "\t" + _SEPARATORS:
         reader = csv.reader(io.StringIO(head, newline=""), delimiter=separator)
         rows = list(islice(filter(_is_filled, reader), _SAMPLE_ROWS))
         widths = [len(row) for row in rows]
@@ -91,7 +127,7 @@ def _is_filled(cells: list[str]) -> bool:
     return any(map(str.strip, cells))
 
 
-def _records(path: str, chunks: Iterator[Chunk | Damage], header: _Header) -> Iterator[tuple[int, list[str]] | Damage]:
+def _records(path: str, chunks: Iterator[Chunk | Damage], header: _Header) -> Iterator[_Record | Damage]:
     """Yield each row's cells. A stray quote costs its own line: the lines that it swallowed are read again."""
     waiting: deque[tuple[int, bytes]] = deque()
     taken: list[tuple[int, bytes]] = []  # the lines of the row being read
@@ -138,7 +174,7 @@ def _records(path: str, chunks: Iterator[Chunk | Damage], header: _Header) -> It
                 yield Damage(path, taken[0][0], f"a row's quotes do not pair up ({error}); lines lost: {len(taken)}")
                 continue
             cells = taken[0][1].decode().rstrip("\r\n").split("\t")  # many TSV files quote nothing
-        offset = taken[0][0]
+        offset, has_line_end = taken[0][0], taken[-1][1].endswith((b"\n", b"\r"))
         if taken[-1][0] + len(taken[-1][1]) - offset > BLOCK_BYTES:  # a reader keeps four bytes for each character
             taken.clear()
             reader = start_reader()
@@ -149,4 +185,4 @@ def _records(path: str, chunks: Iterator[Chunk | Damage], header: _Header) -> It
         elif undecodable:
             yield Damage(path, offset, not_utf8(undecodable[0]))
         else:
-            yield offset, cells
+            yield _Record(offset, cells, has_line_end)

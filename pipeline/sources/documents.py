@@ -17,12 +17,18 @@ from webtext.storage import InputFile
 MAX_TEXT_BYTES = 64 << 20
 _CHECKED_ROWS = 1000
 _LISTED_FIELDS = 50
+_USUAL_URL_FIELDS = ("url", "metadata.url", "meta.url")  # Dolma and datatrove; RedPajama
 _CONTROL = re.compile(rb"[\0-\x08\x0e-\x1a]")
 
 
 class Fields(msgspec.Struct, frozen=True):
     text: str = "text"
     url: str = "url"
+
+    @property
+    def urls(self) -> tuple[str, ...]:
+        """Where to look for a row's URL, in order."""
+        return _USUAL_URL_FIELDS if self.url == Fields().url else (self.url,)
 
 
 class Text(msgspec.Struct, gc=False):
@@ -41,13 +47,13 @@ def too_large(offset: int, url: str | None, content: bytes, limit: int = MAX_TEX
 
 
 def row_texts(piece: Slice, fields: Fields, progress: Progress) -> Iterator[Text | Damage]:
-    for row in read_rows(piece, (fields.text, fields.url), progress):
+    url_fields = fields.urls
+    for row in read_rows(piece, (fields.text, *url_fields), progress):
         if isinstance(row, Damage):
             yield row
             continue
         offset, values = row
-        text, url = lookup(values, fields.text), lookup(values, fields.url)
-        url = url.strip() if isinstance(url, str) else None
+        text, url = lookup(values, fields.text), _url(values, url_fields)
         if isinstance(text, str):
             content = text.encode()
             yield (
@@ -101,6 +107,14 @@ def check_fields(file: InputFile, fields: Fields, key: str) -> None:
                 f"{key}.{setting}: {problem} in {shown_path(file)}. Its fields are: {listed}. "
                 f"Set `{setting}` to one of them, or narrow `paths` if the file is not meant."
             )
+
+
+def _url(values: dict[str, Any], names: tuple[str, ...]) -> str | None:
+    for name in names:
+        url = lookup(values, name)
+        if isinstance(url, str | bytes) and (url := url.strip()):
+            return url if isinstance(url, str) else url.decode(errors="replace")
+    return None
 
 
 def _first_rows(file: InputFile, fields: tuple[str, ...]) -> Iterator[dict[str, Any]]:

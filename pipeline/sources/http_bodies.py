@@ -7,7 +7,7 @@ from contextlib import suppress
 
 import brotli
 
-from webtext.pipeline.sources.warc_codecs import CODEC_ERRORS, GZIP, ZSTD_MAGIC, decompress_start, zstd_codec
+from webtext.pipeline.sources.compression import CODEC_ERRORS, GZIP, ZSTD_MAGIC, decompress_start, zstd_codec
 
 MAX_LAYERS = 3
 _ZSTD_WINDOW_BITS = 27  # RFC 9659 allows 8 MiB

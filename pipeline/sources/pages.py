@@ -13,6 +13,7 @@ from webtext.pipeline.sources.warc import Page
 # For the Stage of any task that reads pages from a crawl and adds them.
 CODE = (
     "pipeline/sources/slices.py",
+    "pipeline/sources/compression.py",
     "pipeline/sources/streams.py",
     "pipeline/sources/warc*.py",
     "pipeline/sources/http_bodies.py",

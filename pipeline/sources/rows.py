@@ -13,6 +13,7 @@ import pyarrow.parquet as pq
 
 from webtext.errors import UsageError
 from webtext.manifests.schema import Damage
+from webtext.pipeline.sources.compression import codec_of
 from webtext.pipeline.sources.csv_rows import csv_rows
 from webtext.pipeline.sources.formats import format_of
 from webtext.pipeline.sources.slices import Slice, open_input, shown_path
@@ -22,7 +23,6 @@ from webtext.pipeline.sources.streams import (
     Chunk,
     DamagedStream,
     Progress,
-    compression_of,
     has_plain_lines,
     line_chunks,
     no_progress,
@@ -187,8 +187,8 @@ def _parquet_rows(piece: Slice, fields: tuple[str, ...], progress: Progress) -> 
     """A slice owns the row groups that begin in it, and a row's offset is its number in the file."""
     path = shown_path(piece.file)
     with open_input(piece.file) as raw:
-        if compression := compression_of(raw.read(10)):
-            raise UsageError(f"{path} is Parquet inside {compression}. Unpack it first.")
+        if codec := codec_of(raw.read(10)):
+            raise UsageError(f"{path} is Parquet inside {codec.name}. Unpack it first.")
         try:
             table = pq.ParquetFile(raw, buffer_size=1 << 20, pre_buffer=False, page_checksum_verification=True)
         except (pa.ArrowException, OSError) as error:

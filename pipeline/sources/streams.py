@@ -1,40 +1,35 @@
-"""An input's content, whatever it is compressed with: as blocks, as a file, or as whole lines.
+"""An input's content, whatever it is compressed with: as blocks or as whole lines.
 
 Offsets count decompressed bytes. A `progress` callback is told how many bytes of the file itself were just read.
 """
 
-import bz2
 import codecs
-import io
-import lzma
-import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from itertools import accumulate, chain
-from typing import Any, BinaryIO, NamedTuple
-
-from backports import zstd
-from isal import igzip_lib
+from typing import BinaryIO, NamedTuple, TypeVar
 
 from webtext.errors import WebtextError
 from webtext.manifests.schema import Damage
+from webtext.pipeline.sources.compression import (
+    CODEC_ERRORS,
+    FREE_EXPANSION_BYTES,
+    MAX_EXPANSION,
+    Codec,
+    Decompressor,
+    codec_of,
+)
 from webtext.pipeline.sources.slices import Slice, open_input, shown_path, whole
 from webtext.storage import InputFile
 
 Progress = Callable[[int], object]
+_Record = TypeVar("_Record")
 
 BLOCK_BYTES = 1 << 20
 MAX_LINE_BYTES = 160 << 20  # JSON's \u escapes can triple a 50 MB book
-MAX_EXPANSION = 200  # far above real text, and below gzip's ceiling of about 1,000
-FREE_EXPANSION_BYTES = 512 << 20
+MAX_LISTED_DAMAGE = 1000  # in one slice
 _LINE_COST = 200  # in bytes: a bomb of very short lines would otherwise keep its reader busy for many minutes
 
-_MAGIC = re.compile(
-    rb"(?P<gzip>\x1f\x8b)|(?P<bzip2>BZh[1-9](?:1AY&SY|\x17rE8P\x90))|(?P<xz>\xfd7zXZ\0)"
-    rb"|(?P<zstd>\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18)"
-)
-_WARC_DICTIONARY = b"\x5d\x2a\x4d\x18"  # the skippable frame that may open a .warc.zst
-_CORRUPT: tuple[Any, ...] = (OSError, EOFError, lzma.LZMAError, zstd.ZstdError, igzip_lib.IsalError)
 UTF16_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 
 
@@ -61,17 +56,24 @@ def no_progress(done: int) -> None:
     """Stand in for a progress bar."""
 
 
-def compression_of(head: bytes) -> str | None:
-    """Name the compression that a file's first ten bytes announce."""
-    magic = _MAGIC.match(head)
-    return magic.lastgroup if magic else None
+def limit_damage(items: Iterable[_Record | Damage]) -> Iterator[_Record | Damage]:
+    """Pass on a slice's records and the first of its damage, and count the rest in one last entry."""
+    damaged = 0
+    for item in items:
+        if isinstance(item, Damage):
+            damaged, last = damaged + 1, item
+            if damaged > MAX_LISTED_DAMAGE:
+                continue
+        yield item
+    if (unlisted := damaged - MAX_LISTED_DAMAGE) > 0:
+        yield Damage(last.path, last.offset, f"{unlisted:,} more records are damaged. The last: {last.problem}")
 
 
 def has_plain_lines(file: InputFile) -> bool:
     """Tell whether `line_chunks` can start in the middle of a file."""
     with open_input(file) as raw:
         head = raw.read(10)
-    return not compression_of(head) and not head.startswith(UTF16_MARKS)
+    return not codec_of(head) and not head.startswith(UTF16_MARKS)
 
 
 def read_blocks(piece: Slice, progress: Progress = no_progress, block_bytes: int = BLOCK_BYTES) -> Iterator[bytes]:
@@ -80,9 +82,9 @@ def read_blocks(piece: Slice, progress: Progress = no_progress, block_bytes: int
         raw.seek(piece.start)
         blocks = _raw_blocks(raw, piece.end - piece.start, block_bytes, progress)
         first = next(blocks, b"")
-        compression = compression_of(first)
+        codec = codec_of(first)
         blocks = chain([first], blocks)
-        yield from _decompress(piece, compression, blocks, block_bytes) if compression else blocks
+        yield from _decompress(piece, codec, blocks, block_bytes) if codec else blocks
 
 
 def text_blocks(piece: Slice, progress: Progress = no_progress, block_bytes: int = BLOCK_BYTES) -> Iterator[bytes]:
@@ -109,11 +111,6 @@ def read_head(file: InputFile, size: int = 1 << 16) -> bytes:
             if len(head := head + block) >= size:
                 break
     return head[:size]
-
-
-def open_decompressed(file: InputFile, progress: Progress = no_progress) -> BinaryIO:
-    """Open a file's content for reading in order. A read that reaches damage raises DamagedStream, each time."""
-    return _BlockFile(read_blocks(whole(file), progress))
 
 
 def line_chunks(piece: Slice, progress: Progress = no_progress) -> Iterator[Chunk | Damage]:
@@ -180,19 +177,17 @@ def _raw_blocks(raw: BinaryIO, size: int, block_bytes: int, progress: Progress) 
         yield block
 
 
-def _decompress(piece: Slice, compression: str, blocks: Iterator[bytes], block_bytes: int) -> Iterator[bytes]:
+def _decompress(piece: Slice, codec: Codec, blocks: Iterator[bytes], block_bytes: int) -> Iterator[bytes]:
     """Decompress member after member.
 
     The libraries' own file classes lose what they hold when they fail, take a corrupt second member for the end, and
     raise the same OSError for bad data as for a failed transfer.
     """
     consumed = produced = excess = member = 0
-    decoder: Any = None
-    opening = b""  # of a .warc.zst, until its dictionary is complete
-    dictionary = None
+    decoder: Decompressor | None = None
 
     def damage(what: str) -> DamagedStream:
-        problem = f"the {compression} data {what} near byte {piece.start + consumed:,}"
+        problem = f"the {codec.name} data {what} near byte {piece.start + consumed:,}"
         return DamagedStream(shown_path(piece.file), produced, problem, member)
 
     for data in _small_blocks(blocks):
@@ -200,16 +195,13 @@ def _decompress(piece: Slice, compression: str, blocks: Iterator[bytes], block_b
         while data or (decoder and not decoder.needs_input):
             if not decoder and not (data := data.lstrip(b"\0")):  # padding between members
                 break
-            if not produced and not dictionary and (opening or data.startswith(_WARC_DICTIONARY)):
-                opening += data
             try:
                 if not decoder:
-                    member, decoder = piece.start + consumed - len(data), _decoder(compression, dictionary)
+                    member, decoder = piece.start + consumed - len(data), codec.start()
                 block, data = decoder.decompress(data, block_bytes), b""
                 if decoder.eof:
                     data, decoder = decoder.unused_data, None
-                    dictionary, opening = _warc_dictionary(opening) if opening else dictionary, b""
-            except _CORRUPT as error:
+            except CODEC_ERRORS as error:
                 raise damage(f"is corrupt ({error})") from error
             if produced > MAX_EXPANSION * consumed:
                 excess += len(block) + _LINE_COST * block.count(b"\n")
@@ -225,68 +217,3 @@ def _decompress(piece: Slice, compression: str, blocks: Iterator[bytes], block_b
 def _small_blocks(blocks: Iterable[bytes], size: int = 1 << 16) -> Iterator[bytes]:
     """A decoder copies its unused input at the end of each member, and loses a call's output when it fails."""
     return (block[start : start + size] for block in blocks for start in range(0, len(block), size))
-
-
-def _decoder(compression: str, dictionary: zstd.ZstdDict | None) -> Any:
-    if compression == "gzip":
-        return igzip_lib.IgzipDecompressor(igzip_lib.DECOMP_GZIP)
-    if compression == "zstd":  # Reddit's dumps declare a 2 GiB window
-        return zstd.ZstdDecompressor(dictionary, {zstd.DecompressionParameter.window_log_max: 31})
-    return bz2.BZ2Decompressor() if compression == "bzip2" else lzma.LZMADecompressor()
-
-
-def _warc_dictionary(frame: bytes) -> zstd.ZstdDict:
-    content = frame[8 : 8 + int.from_bytes(frame[4:8], "little")]
-    if compression_of(content):
-        content = zstd.ZstdDecompressor().decompress(content, 32 << 20)
-    return zstd.ZstdDict(content.ljust(8, b"\0"), is_raw=True)
-
-
-class _BlockFile(io.BufferedIOBase, BinaryIO):
-    """Unlike io.BufferedReader, hands over the bytes before an error first, and raises the error on the next read."""
-
-    def __init__(self, blocks: Iterator[bytes]) -> None:
-        self._blocks = blocks
-        self._block = io.BytesIO()
-        self._passed = 0
-        self._error: DamagedStream | None = None
-
-    def readable(self) -> bool:
-        return True
-
-    def tell(self) -> int:
-        return self._passed + self._block.tell()
-
-    def read(self, size: int | None = -1, /) -> bytes:
-        return self._collect(-1 if size is None else size, line=False)
-
-    read1 = read
-
-    def readline(self, size: int | None = -1, /) -> bytes:
-        return self._collect(-1 if size is None else size, line=True)
-
-    def close(self) -> None:
-        self._blocks = iter(())
-        super().close()
-
-    def _collect(self, size: int, line: bool) -> bytes:
-        pieces, to_end = [], size < 0
-        while True:
-            pieces.append(piece := self._block.readline(size) if line else self._block.read(size))
-            size -= 0 if to_end else len(piece)
-            if not size or (line and piece.endswith(b"\n")):
-                break
-            if not self._advance():
-                if self._error and (to_end or line or not any(pieces)):
-                    raise self._error
-                break
-        return b"".join(pieces)
-
-    def _advance(self) -> bool:
-        try:
-            block = next(self._blocks, None)
-        except DamagedStream as error:
-            block, self._error = None, error
-        if block is not None:
-            self._passed, self._block = self.tell(), io.BytesIO(block)
-        return block is not None

@@ -12,6 +12,7 @@ from webtext.errors import UsageError
 from webtext.manifests.schema import Damage
 from webtext.pipeline.sources.http import UNSEEN, is_http
 from webtext.pipeline.sources.slices import END_OF_FILE, Slice, open_input, shown_path, whole
+from webtext.pipeline.sources.streams import limit_damage
 from webtext.pipeline.sources.warc_records import (
     BLANK_LINE,
     MAX_HEADER_BYTES,
@@ -24,7 +25,6 @@ from webtext.pipeline.sources.warc_stream import ArchiveStream
 from webtext.storage import InputFile
 
 MAX_CHECKED_FILES = 16
-MAX_LISTED_DAMAGE = 1000  # in one slice
 WAT_ADVICE = "a WAT file holds metadata and no text. Use the .warc.gz or .warc.wet.gz file of the same name"
 
 _CRAWL_NAME = re.compile(r"\.(?:warc|wet|wat|arc)(?:\.(?:gz|zstd?|bz2|xz))?(?:\.open)?(?:\?.*)?$", re.IGNORECASE)
@@ -75,16 +75,7 @@ class CrawlReader:
         self._on_other = on_other
 
     def __iter__(self) -> Iterator[Page | Damage]:
-        damaged = 0
-        for item in self._read():
-            if isinstance(item, Page):
-                if "warc-truncated" in item.fields:
-                    self.counts["pages_cut_by_crawler"] += 1
-                yield item
-            elif (damaged := damaged + 1) <= MAX_LISTED_DAMAGE:
-                yield (last := item)
-        if unlisted := max(0, damaged - MAX_LISTED_DAMAGE):
-            yield Damage(last.path, last.offset, f"{unlisted:,} more damaged records follow this one")
+        return limit_damage(self._read())
 
     def _read(self) -> Iterator[Page | Damage]:
         piece, path = self._slice, shown_path(self._slice.file)
@@ -101,6 +92,8 @@ class CrawlReader:
                 if isinstance(record, Damage):
                     yield record
                 elif not isinstance(page := _page(record, path), str):
+                    if isinstance(page, Page) and "warc-truncated" in page.fields:
+                        self.counts["pages_cut_by_crawler"] += 1
                     yield page
                 else:
                     self.counts[page] += 1

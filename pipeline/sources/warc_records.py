@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from typing import BinaryIO, NamedTuple
 
 from webtext.manifests.schema import Damage
+from webtext.pipeline.sources.compression import GZIP
 from webtext.pipeline.sources.slices import END_OF_FILE, Slice, shown_path
-from webtext.pipeline.sources.warc_codecs import GZIP
 from webtext.pipeline.sources.warc_stream import BLOCK_BYTES, ArchiveStream, Place
 
 MAX_RECORD_BYTES = 32 << 20  # of a larger one, only the start is held

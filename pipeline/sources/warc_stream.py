@@ -7,26 +7,21 @@ middle of a file, and go on after a corrupt member.
 import re
 from collections import deque
 from collections.abc import Iterator
-from contextlib import suppress
 from typing import BinaryIO, NamedTuple
 
-from webtext.pipeline.sources.streams import FREE_EXPANSION_BYTES, MAX_EXPANSION
-from webtext.pipeline.sources.warc_codecs import (
-    BZIP2,
+from webtext.pipeline.sources.compression import (
     CODEC_ERRORS,
-    GZIP,
-    XZ,
-    ZSTD_MAGIC,
+    DICTIONARY_FRAME,
+    FREE_EXPANSION_BYTES,
+    MAX_DICTIONARY_BYTES,
+    MAX_EXPANSION,
     Codec,
-    decompress_start,
-    zstd_codec,
+    codec_of,
+    dictionary_codec,
 )
 
 BLOCK_BYTES = 1 << 20
-MAX_DICTIONARY_BYTES = 32 << 20
 _FEED_BYTES = 1 << 16
-_ZSTD_DICTIONARY = b"\x5d\x2a\x4d\x18"  # the skippable frame in which a .warc.zst carries its dictionary
-_ZSTD_SKIPPABLE = re.compile(rb"[\x50-\x5f]\x2a\x4d\x18")
 _PADDING = re.compile(rb"\0*")
 
 
@@ -125,14 +120,10 @@ class ArchiveStream:
         return self._block[at : at + size]
 
     def _detect_codec(self) -> Codec | None:
-        head = bytes(self._raw(0, 8))
-        if head.startswith(_ZSTD_DICTIONARY):
-            dictionary = bytes(self._raw(8, min(int.from_bytes(head[4:], "little"), MAX_DICTIONARY_BYTES)))
-            with suppress(*CODEC_ERRORS):  # the frames that need it are then reported as corrupt
-                return zstd_codec(decompress_start(zstd_codec(), dictionary, MAX_DICTIONARY_BYTES) or dictionary)
-        if head.startswith(ZSTD_MAGIC) or _ZSTD_SKIPPABLE.match(head):
-            return zstd_codec()
-        return next((codec for codec in (GZIP, BZIP2, XZ) if head.startswith(codec.magic)), None)
+        head = bytes(self._raw(0, 10))
+        if not head.startswith(DICTIONARY_FRAME):
+            return codec_of(head)
+        return dictionary_codec(bytes(self._raw(8, min(int.from_bytes(head[4:8], "little"), MAX_DICTIONARY_BYTES))))
 
     def _copy(self, offset: int) -> Iterator[memoryview]:
         while raw := self._raw(offset, BLOCK_BYTES):

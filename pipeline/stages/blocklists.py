@@ -22,6 +22,7 @@ STAGE = Stage(
         "filters/blocklist*.py",
         "filters/hosts.py",
         "pipeline/sources/slices.py",
+        "pipeline/sources/compression.py",
         "pipeline/sources/streams.py",
         "pipeline/stages/blocklists.py",
     ),

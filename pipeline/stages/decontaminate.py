@@ -28,6 +28,7 @@ _CODE = (
     "pipeline/sources/*rows.py",
     "pipeline/sources/formats.py",
     "pipeline/sources/slices.py",
+    "pipeline/sources/compression.py",
     "pipeline/sources/streams.py",
     "pipeline/stages/benchmark_*.py",
     "pipeline/stages/decontaminate.py",

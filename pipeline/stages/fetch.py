@@ -32,7 +32,11 @@ from webtext.storage import InputFile
 _CAPTURE_CODE = ("urls.py", *(f"pipeline/fetch/{name}.py" for name in ("captures", "store", "tables")))
 _RULES_CODE = ("pipeline/fetch/refusals.py", *(f"filters/{name}.py" for name in ("blocklist", "hosts", "wikipedia")))
 
-INDEX = Stage("fetch", (*_CAPTURE_CODE, "pipeline/sources/slices.py", "pipeline/sources/warc*.py"), unit="bytes")
+INDEX = Stage(
+    "fetch",
+    (*_CAPTURE_CODE, *(f"pipeline/sources/{name}.py" for name in ("compression", "slices", "streams", "warc*"))),
+    unit="bytes",
+)
 RESOLVE = Stage("fetch", (*_CAPTURE_CODE, *_RULES_CODE, "pipeline/fetch/guard.py", "pipeline/fetch/resolve.py"))
 FETCH = Stage("fetch", ("pipeline/fetch/download.py",), unit="links")
 PAGES = Stage("extract", (*_CAPTURE_CODE, *pages.CODE), pages.LIBRARIES, unit="bytes")

@@ -26,7 +26,7 @@ LINKS = Stage(
         "urls.py",
         *(f"filters/{name}.py" for name in ("blocklist", "hosts", "wikipedia")),
         *(f"pipeline/fetch/{name}.py" for name in ("harvest", "posts", "refusals", "tables")),
-        *(f"pipeline/sources/{name}.py" for name in ("csv_rows", "formats", "rows", "slices", "streams")),
+        *(f"pipeline/sources/{name}.py" for name in ("compression", "*rows", "formats", "slices", "streams")),
     ),
     ("idna", "msgspec"),
     unit="bytes",

@@ -11,16 +11,17 @@ from webtext.pipeline.engine.run import Run
 from webtext.pipeline.engine.tasks import Stage, task
 from webtext.pipeline.engine.work import Job
 from webtext.pipeline.sources.books import clean_book, decode_book
+from webtext.pipeline.sources.companions import data_files
 from webtext.pipeline.sources.documents import Fields, Text, check_fields, file_text, row_texts
 from webtext.pipeline.sources.formats import Format, format_of, suffix_of
 from webtext.pipeline.sources.rows import can_split
 from webtext.pipeline.sources.settings import Source, Texts
 from webtext.pipeline.sources.slices import Slice, plan_slices, record_name, shown_path, skips_for
-from webtext.pipeline.sources.streams import read_head
+from webtext.pipeline.sources.streams import limit_damage, read_head
 from webtext.pipeline.sources.wikipedia import plan_dump, read_articles
 from webtext.storage import InputFile
 
-_SOURCES = ("slices", "streams", "formats", "*rows", "documents", "books", "wiki*")
+_SOURCES = ("slices", "compression", "streams", "formats", "*rows", "documents", "books", "wiki*")
 READ = Stage(
     "read",
     ("pipeline/stages/read.py", *(f"pipeline/sources/{name}.py" for name in _SOURCES)),
@@ -29,7 +30,6 @@ READ = Stage(
 )
 
 CHECKED_FILES = 16  # of each ending; the tasks refuse the others when they reach them
-LISTED_DAMAGE = 1000  # of each slice
 
 
 def check(run: Run) -> None:
@@ -62,7 +62,7 @@ def read_sources(run: Run, sources: Mapping[str, Source]) -> list[Part]:
 def _text_sources(run: Run, sources: Mapping[str, Source]) -> Iterator[tuple[str, Texts, list[InputFile]]]:
     for name, source in sources.items():
         if isinstance(source, Texts):
-            yield name, source, run.files(source.paths, f"sources.{name}.paths")
+            yield name, source, data_files(run, source.paths, f"sources.{name}.paths")
 
 
 def _sample(files: Sequence[InputFile]) -> Iterator[InputFile]:
@@ -99,12 +99,10 @@ def _read(
 ) -> list[Part]:
     writer = PartWriter(job, name)
     for piece in slices:
-        damaged = 0
-        for record in _records(job, writer, _format(name, kind, piece.file), kind, fields, piece):
+        found = _format(name, kind, piece.file)
+        for record in limit_damage(_records(job, writer, found, kind, fields, piece)):
             if isinstance(record, Damage):
-                if (damaged := damaged + 1) <= LISTED_DAMAGE:
-                    writer.damaged.append(record)
-                last_damage = record
+                writer.damaged.append(record)
             elif skip and record_name(piece.file, record.offset) in skip:
                 writer.drop(record.url, record.content, "skipped", "it is on the recipe's `skip` list")
             elif record.refusal:
@@ -114,9 +112,6 @@ def _read(
                 _add(writer, record, clean(record.text))
             else:
                 _add(writer, record, record.text)
-        if damaged > LISTED_DAMAGE:
-            problem = f"{damaged - LISTED_DAMAGE:,} more records are damaged. The last: {last_damage.problem}"
-            writer.damaged.append(Damage(last_damage.path, last_damage.offset, problem))
     return writer.close()
 
 
@@ -134,6 +129,6 @@ def _add(writer: PartWriter, record: Text, text: str) -> None:
     if text and not text.isspace():
         writer.keep(record.url, record.content, text)
     elif given := record.content[:EXCERPT_CHARACTERS].decode(errors="ignore").strip():
-        writer.drop(record.url, record.content, "read_empty", "no text is left after cleaning", excerpt=given)
+        writer.drop(record.url, record.content, "empty", "no text is left after cleaning", excerpt=given)
     else:
-        writer.drop(record.url, record.content, "read_empty", "the text is empty")
+        writer.drop(record.url, record.content, "empty", "no visible text")

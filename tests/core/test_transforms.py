@@ -16,7 +16,7 @@ def test_the_example_puts_its_own_steps_between_ours(tmp_path):
     recipe = write_recipe(tmp_path, sources={"a": text_source(tmp_path, "a", texts)}, benchmarks={"quiz": "quiz.jsonl"})
     subprocess.run([sys.executable, ROOT / "examples/own_beam_step.py", recipe], check=True)
     manifest = manifest_of(tmp_path / "corpus")
-    assert manifest["sources"]["a"]["dropped"] == {"read_empty": 1, "exact_duplicate": 1, "user_step": 1}
+    assert manifest["sources"]["a"]["dropped"] == {"empty": 1, "exact_duplicate": 1, "user_step": 1}
     assert 'He said "no".' in texts_of(tmp_path / "corpus")
     assert manifest["benchmarks"]["quiz"]["dirty_before"] == 1
     assert len(manifest["inputs"]) == 2

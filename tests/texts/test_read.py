@@ -50,13 +50,21 @@ def test_rows_without_text_are_dropped_with_a_reason(tmp_path):
     write_jsonl(tmp_path / "a.jsonl", ["", " \n", {"text": None}, {"url": "http://a.test/"}, {"text": [1]}, "a\udbc0"])
     kept, dropped, damaged = outcome(run_of(tmp_path, "a.jsonl"))
     assert ([row["text"] for row in kept], damaged) == (["a\ufffd"], [])
-    assert [row["reason"] for row in dropped] == ["read_empty"] * 2 + ["read_no_text"] * 3
+    assert [row["reason"] for row in dropped] == ["empty"] * 2 + ["read_no_text"] * 3
 
 
 def test_fields_can_be_named_and_nested(tmp_path):
     write_jsonl(tmp_path / "a.jsonl", [{"body": "b", "metadata": {"url": "http://me:secret@a.test/"}}])
     (row,), _, _ = outcome(run_of(tmp_path, "a.jsonl", text_field="body", url_field="metadata.url"))
     assert (row["text"], row["url"]) == ("b", "http://a.test/")
+
+
+def test_the_url_is_found_where_data_sets_keep_it(tmp_path):
+    rows = [{"metadata": {"url": "a.test"}}, {"url": None, "meta": {"url": "b.test"}}, {"metadata": "none"}]
+    write_jsonl(tmp_path / "a.jsonl", [{"text": "a", **row} for row in rows])
+    pq.write_table(pa.table({"text": ["a"], "metadata": [{"url": b"c.test"}]}), tmp_path / "b.parquet")
+    kept, _, _ = outcome(run_of(tmp_path, "a.jsonl", "b.parquet"))
+    assert [row["url"] for row in kept] == ["a.test", "b.test", None, "c.test"]
 
 
 @pytest.mark.parametrize(
@@ -129,7 +137,7 @@ def test_books_can_be_rows_or_files(tmp_path):
     write_jsonl(tmp_path / "in/a.jsonl", [book, book.replace("A tale.", "")])
     (tmp_path / "in/b.txt").write_text(book)
     kept, (dropped,), _ = outcome(run_of(tmp_path, "in", kind="books"))
-    assert ([row["text"] for row in kept], dropped["reason"]) == (["A tale."] * 2, "read_empty")
+    assert ([row["text"] for row in kept], dropped["reason"]) == (["A tale."] * 2, "empty")
 
 
 def test_wikipedia_can_be_a_dump_or_rows(tmp_path):

@@ -104,12 +104,27 @@ def test_an_array_streams_across_blocks(read):
 
 @pytest.mark.parametrize(
     ("line", "problem"),
-    [(b'"open,2', "quotes"), (b"a, b,2", "has 3 cells"), (b"half", "has 1 cells"), (b"caf\xe9,2", "not UTF-8")],
+    [(b'"open,2', "quotes"), (b"a, b,2", "has 3 cells"), (b"caf\xe9,2", "not UTF-8")],
 )
 def test_a_bad_csv_row_costs_that_row(read, line, problem):
     rows, (damage,) = read("a.csv", b"text,n\na,1\n" + line + b'\nb,3\n"c",4\n')
     assert ([row["text"] for row in rows], damage.offset) == (["a", "b", "c"], 11)
     assert problem in damage.problem
+
+
+@pytest.mark.parametrize(
+    ("content", "texts", "problem"),
+    [
+        ("text,n,note\na,1,x\nb,2\nc\nd", "abcd", None),
+        ("n,text,note\n1,a\n2\n3,b\n", "ab", "Quote cells"),
+        ("text,n\na,1\nb", "a", "cut off"),
+    ],
+)
+def test_a_csv_row_may_lack_its_last_cells(tmp_path, content, texts, problem):
+    (tmp_path / "a.csv").write_text(content)
+    rows = list(read_rows(whole(storage.describe(str(tmp_path / "a.csv"))), ["text"]))
+    assert [row[1]["text"] for row in rows if not isinstance(row, Damage)] == list(texts)
+    assert [problem in row.problem for row in rows if isinstance(row, Damage)] == [True] * bool(problem)
 
 
 def test_quotes_that_never_close_are_not_read_again_and_again(read):

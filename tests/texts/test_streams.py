@@ -11,7 +11,7 @@ from webtext import storage
 from webtext.manifests.schema import Damage
 from webtext.pipeline.sources import streams
 from webtext.pipeline.sources.slices import Slice, whole
-from webtext.pipeline.sources.streams import DamagedStream, line_chunks, numbered_lines, open_decompressed
+from webtext.pipeline.sources.streams import DamagedStream, line_chunks, numbered_lines, read_blocks
 
 COMPRESSORS = {
     "gzip": gzip.compress,
@@ -42,8 +42,7 @@ def lines_and_damage(piece):
 def test_every_member_is_read(stored, compression):
     compress = COMPRESSORS[compression]
     file = stored(compress(LINES[:1001]) + compress(b"") + compress(LINES[1001:]) + bytes(512))
-    assert open_decompressed(file).read() == LINES
-    assert b"".join(open_decompressed(file)) == LINES
+    assert b"".join(read_blocks(whole(file))) == LINES
 
 
 @each_compression
@@ -60,25 +59,15 @@ def test_a_cut_off_file_gives_its_whole_lines_and_damage(stored, compression, ke
 def test_a_flipped_byte_in_a_later_member_is_damage(stored, compression, place):
     second = bytearray(COMPRESSORS[compression](LINES))
     second[place] ^= 0x55
-    content = open_decompressed(stored(COMPRESSORS[compression](b"first\n") + second))
-    assert content.read(6) == b"first\n"
-    for _ in range(2):
-        with pytest.raises(DamagedStream, match="input: the"):
-            content.read()
+    blocks = read_blocks(whole(stored(COMPRESSORS[compression](b"first\n") + second)))
+    assert next(blocks) == b"first\n"
+    with pytest.raises(DamagedStream, match="input: the"):
+        list(blocks)
 
 
 def test_zstd_may_declare_a_two_gibibyte_window(stored):
     compressor = zstd.ZstdCompressor(options={zstd.CompressionParameter.window_log: 31})
-    assert open_decompressed(stored(compressor.compress(LINES) + compressor.flush())).read() == LINES
-
-
-@pytest.mark.parametrize("pack", [bytes, zstd.compress])
-def test_a_warc_zst_dictionary_is_used(stored, pack):
-    dictionary = zstd.train_dict(LINES.splitlines(), 2000)
-    frame = pack(dictionary.dict_content)
-    members = b"".join(zstd.compress(half, zstd_dict=dictionary) for half in (LINES[:500], LINES[500:]))
-    file = stored(b"\x5d\x2a\x4d\x18" + len(frame).to_bytes(4, "little") + frame + members)
-    assert open_decompressed(file).read() == LINES
+    assert b"".join(read_blocks(whole(stored(compressor.compress(LINES) + compressor.flush())))) == LINES
 
 
 def test_a_bomb_is_given_up(stored, monkeypatch):
