@@ -1,6 +1,5 @@
 """From posts to distinct links: the tasks on both sides of the exchange by URL."""
 
-import re
 from collections import Counter
 from collections.abc import Iterator
 
@@ -8,17 +7,16 @@ import msgspec
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from xxhash import xxh3_128_digest
 
 from webtext.documents import ID, id_halves, table_of
 from webtext.manifests.schema import Damage
 from webtext.pipeline.engine.parts import Part
 from webtext.pipeline.engine.work import Bucketed, Job
 from webtext.pipeline.fetch.posts import UNRANKED, Post, read_posts, subreddit_in
-from webtext.pipeline.fetch.refusals import Rules, as_columns, refusals
-from webtext.pipeline.fetch.tables import FILE_BYTES, LINKS, batches, group_starts, key_of, save_drops, save_rows
+from webtext.pipeline.fetch.refusals import Rules, refusals
+from webtext.pipeline.fetch.tables import FILE_BYTES, LINKS, batches, group_starts, hashed, save_drops, save_rows
 from webtext.pipeline.sources.slices import Slice, shown_path
-from webtext.urls import as_posted
+from webtext.urls import as_posted, canonical_keys
 
 _POSTS = pa.schema(
     [
@@ -32,8 +30,7 @@ _POSTS = pa.schema(
     ]
 )
 _SHOWN_CHARACTERS = 500  # of a malformed URL
-_UP_TO_CREDENTIALS = re.compile(r".*@", re.DOTALL)
-_POSTS_AT_ONCE = 4000
+_POSTS_AT_ONCE = 20_000
 
 
 class Selection(msgspec.Struct, frozen=True):
@@ -119,14 +116,15 @@ def _select(posts: list[Post], selection: Selection, fates: Counter[str]) -> lis
 
 
 def _as_table(posts: list[Post], selection: Selection, fates: Counter[str]) -> pa.Table:
-    urls = [as_posted(post.url or "") for post in posts]
-    keys = [key_of(url) for url in urls]
-    well_formed = np.ones(len(posts), bool)
-    for row in [row for row, key in enumerate(keys) if not key]:
+    urls = pa.array([as_posted(post.url or "") for post in posts], pa.string())
+    keys = canonical_keys(urls)
+    well_formed, malformed = keys.is_valid(), keys.is_null()
+    if keys.null_count:
         # Where the credentials in a malformed URL begin and end is anyone's guess.
-        urls[row] = _UP_TO_CREDENTIALS.sub("…@", urls[row], 1) if "@" in urls[row] else urls[row]
-        urls[row] = urls[row][:_SHOWN_CHARACTERS]
-        keys[row], well_formed[row] = xxh3_128_digest(f" {urls[row]}".encode()), False
+        shown = pc.replace_substring_regex(urls.filter(malformed), "(?s)^.*@", "…@")
+        shown = pc.utf8_slice_codeunits(shown, 0, _SHOWN_CHARACTERS)
+        urls = pc.replace_with_mask(urls, malformed, shown)
+        keys = pc.replace_with_mask(keys, malformed, pc.binary_join_element_wise(" ", shown, ""))
     scores = np.array([post.score or 0 for post in posts], np.int64)
     if selection.scored:
         scores[scores == UNRANKED] = 0
@@ -134,7 +132,7 @@ def _as_table(posts: list[Post], selection: Selection, fates: Counter[str]) -> p
     fates.update(posts_passed=passed, posts_low_score=len(posts) - passed)
     ids = [post.id for post in posts] if selection.summed else pa.nulls(len(posts), pa.string())
     subreddits, sources = [post.subreddit for post in posts], np.full(len(posts), selection.source, np.int16)
-    return pa.table([keys, urls, well_formed, scores, subreddits, ids, sources], schema=_POSTS)
+    return pa.table([hashed(keys), urls, well_formed, scores, subreddits, ids, sources], schema=_POSTS)
 
 
 def choose_links(job: Job, choices: list[Choice]) -> list[Harvest]:
@@ -186,10 +184,11 @@ def _judge(job: Job, links: pa.Table, choice: Choice, suffix: str) -> Harvest:
     details = pc.binary_join_element_wise("karma ", low["karma"].cast(pa.string()), f" < {choice.min_karma}", "")
     refuse("low", low, pa.repeat("link_low_karma", len(low)), details)
 
-    refused, reasons, details = as_columns(refusals(job, choice.rules, links["url"]))
-    refuse("refused", links.select(["url"]).filter(refused), reasons, details)
+    verdicts = refusals(job, choice.rules, links["url"]).append_column("url", links["url"])
+    refused = verdicts.drop_null()
+    refuse("refused", refused, refused["reason"], refused["detail"])
 
-    links = links.filter(~refused)
+    links = links.filter(verdicts["reason"].is_null())
     columns = {name: links[name] for name in ("key", "url", "karma", "subreddit")}
     table = table_of(LINKS, **columns, source=pa.repeat(choice.source, len(links)))
     harvest.accepted, harvest.passed = save_rows(job, suffix, table), len(links)

@@ -6,14 +6,14 @@ from functools import lru_cache
 import msgspec
 import numpy as np
 import pyarrow as pa
-from numpy.typing import NDArray
+import pyarrow.compute as pc
 
 from webtext.filters.blocklist import Blocklist
 from webtext.filters.hosts import host_of
 from webtext.filters.wikipedia import is_wikipedia_url
 from webtext.pipeline.engine.work import Job
 
-Refusal = tuple[str, str]  # a reason and its detail
+REFUSALS = pa.schema([("reason", pa.string()), ("detail", pa.string())])
 
 _MEDIA_HOSTS = """
     500px.com deviantart.net flic.kr flickr.com gfycat.com giphy.com gyazo.com ibb.co imageshack.com imageshack.us
@@ -31,7 +31,7 @@ _FILE_ENDINGS = """
     swf wav webm wmv doc docx epub mobi odt pdf pps ppt pptx ps rtf xls xlsx csv tsv txt 7z bz2 gz rar tar tgz torrent
     xz zip zst apk bin deb dmg exe iso jar msi rpm"""
 _MEDIA_HOST = re.compile(rf"(?:.*\.)?({'|'.join(map(re.escape, _MEDIA_HOSTS.split()))})")
-_ENDINGS = frozenset(_FILE_ENDINGS.split())
+_FILE = rf"(?i)^https?://[^/?#]*/[^?#]*\.(?P<ending>{'|'.join(_FILE_ENDINGS.split())})(?:[?#]|$)"
 _JUDGED_AT_ONCE = 50_000
 
 
@@ -41,42 +41,49 @@ class Rules(msgspec.Struct, frozen=True):
     blocklist: str | None  # its name in work/
 
 
-def refusals(job: Job, rules: Rules, urls: pa.ChunkedArray) -> list[Refusal | None]:
-    """Return for each well-formed URL why it is refused, or None."""
+def refusals(job: Job, rules: Rules, urls: pa.ChunkedArray) -> pa.Table:
+    """Return a row of REFUSALS for each well-formed URL, with nulls for one that is not refused."""
     blocklist = Blocklist(job.local_path(rules.blocklist)) if rules.blocklist else None
-    found: list[Refusal | None] = []
+    found = [REFUSALS.empty_table()]
     for start in range(0, len(urls), _JUDGED_AT_ONCE):
-        batch = urls.slice(start, _JUDGED_AT_ONCE).to_pylist()
-        domains = blocklist.listed_domains(batch) if blocklist else [None] * len(batch)
-        found += (
-            ("blocklist", f"{domain} is on a blocklist") if domain else _refusal(rules, url)
-            for url, domain in zip(batch, domains, strict=True)
-        )
+        found.append(_judge(rules, blocklist, urls.slice(start, _JUDGED_AT_ONCE).combine_chunks()))
         job.progress()
-    return found
+    return pa.concat_tables(found)
 
 
-def as_columns(verdicts: list[Refusal | None]) -> tuple[NDArray[np.bool_], pa.Array, pa.Array]:
-    """Return which rows are refused, and the reasons and details of those."""
-    reasons, details = (pa.array([each[field] for each in verdicts if each], pa.string()) for field in (0, 1))
-    return np.array([verdict is not None for verdict in verdicts], bool), reasons, details
+def _judge(rules: Rules, blocklist: Blocklist | None, urls: pa.Array) -> pa.Table:
+    reasons = details = pa.nulls(len(urls), pa.string())
 
+    def refuse(reason: str, *detail: pa.Array | str) -> None:
+        """The first refusal of a URL stands. It is not refused where a piece of the detail is null."""
+        nonlocal reasons, details
+        own = pc.binary_join_element_wise(*detail, "")
+        reasons, details = pc.coalesce(reasons, pc.if_else(own.is_valid(), reason, None)), pc.coalesce(details, own)
 
-def _refusal(rules: Rules, url: str) -> Refusal | None:
-    _, _, authority, *path = url.partition("#")[0].partition("?")[0].split("/", 3)
-    media_host, shows_wikipedia = _about_host(authority)
-    if rules.media and media_host:
-        return media_host
-    if rules.wikipedia and shows_wikipedia and is_wikipedia_url(url):
-        return "wikipedia", "the address is on Wikipedia or a mirror"
-    if rules.media and path and "." in path[0] and (ending := path[0].rpartition(".")[2].lower()) in _ENDINGS:
-        return "link_file_type", f"a .{ending} file is not a page"
-    return None
+    authorities = pc.dictionary_encode(pc.list_element(pc.split_pattern(urls, "/", max_splits=3), 2))
+    hosts = authorities.dictionary.to_pylist()
+    if blocklist:
+        refuse("blocklist", pa.array(blocklist.listed_domains(urls.to_pylist()), pa.string()), " is on a blocklist")
+    if rules.media:
+        media = pa.array(map(_media_host, hosts), pa.string()).take(authorities.indices)
+        refuse("link_media_host", media, " serves media or an app, not articles")
+    if rules.wikipedia:
+        flags = np.array(list(map(_can_show_wikipedia, hosts)))[authorities.indices.to_numpy()]
+        flags[flags] = [is_wikipedia_url(url) for url in urls.filter(flags).to_pylist()]
+        refuse("wikipedia", pc.if_else(flags, "the address is on Wikipedia or a mirror", None))
+    if rules.media:
+        files = pc.if_else(pc.and_(reasons.is_null(), pc.match_substring_regex(urls, _FILE)), urls, None)
+        endings = pc.ascii_lower(pc.struct_field(pc.extract_regex(files, _FILE), "ending"))
+        refuse("link_file_type", "a .", endings, " file is not a page")
+    return pa.table([reasons, details], schema=REFUSALS)
 
 
 @lru_cache(1 << 16)
-def _about_host(authority: str) -> tuple[Refusal | None, bool]:
-    """Return a media host's refusal, and whether the host can show Wikipedia at all, as web archives also do."""
-    media = _MEDIA_HOST.fullmatch(host_of(authority))
-    refusal = media and ("link_media_host", f"{media[1]} serves media or an app, not articles")
-    return refusal, is_wikipedia_url(f"https://{authority}/wikipedia/en.wikipedia.org/")
+def _media_host(authority: str) -> str | None:
+    return media[1] if (media := _MEDIA_HOST.fullmatch(host_of(authority))) else None
+
+
+@lru_cache(1 << 16)
+def _can_show_wikipedia(authority: str) -> bool:
+    """Web archives and translators can, as well as its own hosts."""
+    return is_wikipedia_url(f"https://{host_of(authority)}/wikipedia/en.wikipedia.org/")

@@ -4,14 +4,15 @@ import msgspec
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from webtext.documents import ID, id_halves, with_column
+from webtext.documents import id_halves, with_column
 from webtext.pipeline.engine.parts import Part
 from webtext.pipeline.engine.work import Bucketed, Job, split_by_bucket
 from webtext.pipeline.fetch.captures import CAPTURES, FOUND, Rank
 from webtext.pipeline.fetch.guard import Guard
-from webtext.pipeline.fetch.refusals import Refusal, Rules, as_columns, refusals
+from webtext.pipeline.fetch.refusals import REFUSALS, Rules, refusals
 from webtext.pipeline.fetch.store import PRIVATE_ADDRESS
-from webtext.pipeline.fetch.tables import LINKS, by_key, group_starts, key_of, save_drops, save_rows
+from webtext.pipeline.fetch.tables import LINKS, by_key, group_starts, hashed, save_drops, save_rows
+from webtext.urls import canonical_keys
 
 _SHOWN_CHARACTERS = 200
 
@@ -66,10 +67,10 @@ def resolve_links(job: Job, policy: Policy, hops: int, buckets: int) -> Resolved
 
     moved = ranks == Rank.REDIRECT
     links = with_column(links.filter(moved), "redirected_to", captures["target"].filter(moved))
-    refused, reasons, details = as_columns(_judge_targets(job, links, policy, hops))
-    result.dropped += _drop(job, "refused", links.filter(refused), reasons, details)
-    if len(links := links.filter(~refused)):
-        links = with_column(links, "key", pa.array(map(key_of, links["redirected_to"].to_pylist()), ID))
+    reasons, details = _judge_targets(job, links, policy, hops).columns
+    result.dropped += _drop(job, "refused", links.filter(reasons.is_valid()), reasons.drop_null(), details.drop_null())
+    if len(links := links.filter(reasons.is_null())):
+        links = with_column(links, "key", hashed(canonical_keys(links["redirected_to"].combine_chunks())))
         result.redirected = [job.save_buckets("redirected", buckets, split_by_bucket(by_key(links, buckets), links))]
     return result
 
@@ -93,16 +94,17 @@ def _best(captures: pa.Table) -> pa.Table:
     return captures.filter(group_starts(*id_halves(captures["key"]).T))
 
 
-def _judge_targets(job: Job, links: pa.Table, policy: Policy, hops: int) -> list[Refusal | None]:
+def _judge_targets(job: Job, links: pa.Table, policy: Policy, hops: int) -> pa.Table:
     """The links are sorted by source."""
     if hops >= policy.max_redirects:
         reason = f"{'fetch' if policy.live else 'archive'}_too_many_redirects"
-        return [(reason, f"its redirects > {policy.max_redirects}")] * len(links)
-    verdicts = []
+        detail = f"its redirects > {policy.max_redirects}"
+        return pa.table([pa.repeat(reason, len(links)), pa.repeat(detail, len(links))], schema=REFUSALS)
+    verdicts = [REFUSALS.empty_table()]
     for source in links["source"].unique().to_pylist():
         targets = links["redirected_to"].filter(pc.equal(links["source"], source))
-        verdicts += refusals(job, policy.rules[source], targets)
-    return verdicts
+        verdicts.append(refusals(job, policy.rules[source], targets))
+    return pa.concat_tables(verdicts)
 
 
 def _drop(job: Job, suffix: str, links: pa.Table, reasons: pa.Array, details: pa.Array) -> list[Part]:

@@ -39,6 +39,12 @@ def key_of(url: str) -> bytes | None:
     return xxh3_128_digest(key.encode()) if (key := canonical_key(url)) else None
 
 
+def hashed(keys: pa.Array) -> pa.Array:
+    """Turn a batch of canonical keys into what `key_of` returns."""
+    digests = b"".join(map(xxh3_128_digest, keys.cast(pa.binary()).to_numpy(zero_copy_only=False)))
+    return pa.Array.from_buffers(ID, len(keys), [None, pa.py_buffer(digests)])
+
+
 def save_rows(job: Job, suffix: str, table: pa.Table) -> list[Bucketed]:
     """Save rows as one bucket, until it is known how many buckets all the rows need."""
     return [job.save_buckets(suffix, 1, [(0, table)])] if len(table) else []

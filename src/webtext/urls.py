@@ -4,9 +4,12 @@ import ipaddress
 import re
 import socket
 from contextlib import suppress
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import NamedTuple
 from urllib.parse import quote, unquote, urljoin
+
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from webtext.documents import without_credentials
 
@@ -16,12 +19,11 @@ REDIRECT_CODES = (301, 302, 303, 307, 308)
 _URL = re.compile(
     r"(?i:(https?))://(?:[^/?#\\]*@)?(\[[^]/]+\]|[^/?#:\\]+)(?::([0-9]{0,5}))?(/[^?#]*)?(?:\?([^#]*))?(?:#.*)?"
 )
-# Most links have nothing to respell, and this one match finds their key's parts.
-_PLAIN_URL = re.compile(
-    r"https?://(?:www\.)*+((?:[a-z0-9-]{1,63}+\.){1,3}+[a-z]{2,60}+(?:/++[\w~,+=:()'!-][\w~,+=:()'!.-]*+)*+)/*+"
-    r"(?:\?([\w~,+=:./&-]*+))?(?:#[!-%'-~]*+)?",
-    re.ASCII,
-)
+# What follows `www.` in most links, whose key needs no parsing. These are in RE2's syntax.
+_PLAIN_HOST = r"^(?:[a-z0-9-]{1,63}\.){1,3}[a-z]{2,24}"
+_PLAIN = r"\w~,+=:()'!@*|\-"
+_OWN_KEY = rf"{_PLAIN_HOST}(?:/+[{_PLAIN}][{_PLAIN}.]*)*/*$"
+_READY_TO_REQUEST = rf"{_PLAIN_HOST}(?:/+[{_PLAIN}][{_PLAIN}.%]*)*/*(?:\?[{_PLAIN}.%/?&]*)?(?:#[!-~]*)?$"
 _BARE_HOST = re.compile(r"(?:[\w-]{1,63}\.)+[A-Za-z]{2,}(?::[0-9]+)?(?:[/?#]|$)")
 _HOST_NAME = re.compile(r"(?:[a-z0-9_-]{1,63}\.)*[a-z0-9_-]{1,63}")
 _NUMBER = re.compile(r"[0-9]+|0x[0-9a-f]*")
@@ -105,19 +107,27 @@ def canonical_key(url: str) -> str | None:
     The key ignores the scheme, credentials, `www.`, the host's case, a default port, a final slash, needless percent
     escapes, the fragment, tracking parameters, the order of parameters and `&amp;`.
     """
-    if (plain := _PLAIN_URL.fullmatch(url)) and len(url) < MAX_URL_CHARACTERS:
-        return _with_query(plain[1], plain[2]) if plain[2] else plain[1]
-    return _full_key(url)
+    address = parse_url(as_posted(url))
+    return _key(_bracketed(address.site) + address.port + address.path + address.query) if address else None
 
 
-def _full_key(url: str) -> str | None:
-    if not (address := parse_url(as_posted(url))):
-        return None
-    page = _bracketed(address.site) + address.port + _one_escaping(address.path).rstrip("/")
-    return _with_query(page, _one_escaping(address.query[1:]))
+def canonical_keys(urls: pa.Array) -> pa.Array:
+    """Apply `canonical_key` to a batch."""
+    rests = pc.replace_substring_regex(urls, r"^(?:https?://)?(?:www\.)*", "", max_replacements=1)
+    lengths = pc.binary_length(urls).to_numpy()
+    usual = (lengths - pc.binary_length(rests).to_numpy() <= len("https://www.")) & (lengths < MAX_URL_CHARACTERS // 2)
+    other = pc.invert(pc.and_(usual, pc.match_substring_regex(rests, _OWN_KEY)))
+    others = rests.filter(other)
+    ready = pc.and_(pc.filter(usual, other), pc.match_substring_regex(others, _READY_TO_REQUEST))
+    rows = zip(ready.to_pylist(), others.to_pylist(), urls.filter(other).to_pylist(), strict=True)
+    keys = [_key(rest) if is_ready else canonical_key(url) for is_ready, rest, url in rows]
+    return pc.replace_with_mask(pc.ascii_rtrim(rests, "/"), other, pa.array(keys, urls.type))
 
 
-def _with_query(page: str, query: str) -> str:
+def _key(rest: str) -> str:
+    """`rest` is an address as it is requested, from after `www.` on."""
+    page, _, query = _one_escaping(rest.partition("#")[0]).partition("?")
+    page = page.rstrip("/")
     pairs = [pair for pair in query.split("&") if pair and not _TRACKING.match(pair)]
     if len(pairs) > 1:
         pairs.sort(key=lambda pair: pair.partition("=")[0])  # the order of a repeated name's values can matter
@@ -159,8 +169,10 @@ def _without_dot_segments(path: str) -> str:
 
 
 def _one_escaping(text: str) -> str:
-    def respell(escape: re.Match[str]) -> str:
-        character = chr(int(escape[1], 16)) if escape[1] else "%"
-        return character if _UNRESERVED.match(character) else f"%{ord(character):02X}"
+    return _ESCAPE.sub(lambda escape: _respelled(escape[1]), text) if "%" in text else text
 
-    return _ESCAPE.sub(respell, text) if "%" in text else text
+
+@cache
+def _respelled(digits: str | None) -> str:
+    character = chr(int(digits, 16)) if digits else "%"
+    return character if _UNRESERVED.match(character) else f"%{ord(character):02X}"

@@ -1,8 +1,9 @@
+import pyarrow as pa
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from webtext.urls import _full_key, as_posted, canonical_key, parse_url, redirect_target
+from webtext.urls import as_posted, canonical_key, canonical_keys, parse_url, redirect_target
 
 seeded = settings(derandomize=True, deadline=None, max_examples=300)
 words = st.text("abcXYZ019_-", min_size=1, max_size=6)
@@ -78,7 +79,7 @@ def test_any_spelling_gives_the_key_of_its_page(page, data):
 @given(st.sampled_from(["", "http://", "http://a.test", "https://www.a.test/"]), mangled | st.text(max_size=20))
 def test_keys_of_any_text_are_stable(start, rest):
     key = canonical_key(url := as_posted(start + rest))
-    assert key == _full_key(url) == canonical_key(start + rest)
+    assert key == canonical_keys(pa.array([url]))[0].as_py() == canonical_key(start + rest)
     if key:
         requested = parse_url(url).url
         assert requested.isascii()
