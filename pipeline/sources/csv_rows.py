@@ -50,20 +50,32 @@ def csv_rows(piece: Slice, fields: tuple[str, ...], progress: Progress) -> _Rows
     names = header.names
     needed = names.index(fields[0]) + 1 if fields and fields[0] in names else 1
     ragged = False
+    held = None  # the first short row, which is in doubt unless another row follows
+
+    def damage(record: _Record, fix: str) -> Damage:
+        return Damage(
+            path, record.offset, f"a row has {len(record.cells)} cells and the header has {len(names)}. {fix}"
+        )
+
+    def row(record: _Record) -> tuple[int, dict[str, Any]]:
+        return record.offset, dict(zip_longest(names, record.cells[: len(names)], fillvalue=""))
+
     for record in _records(path, line_chunks(piece, progress), header):
+        if held:
+            yield row(held)
+            held = None
         if isinstance(record, Damage):
             yield record
-            continue
-        offset, cells, has_line_end = record
-        if len(cells) < needed or any(cells[len(names) :]):
-            fix = f"Quote cells that hold {header.separator!r} or a line break."
-        elif len(cells) < len(names) and not (has_line_end or ragged):
-            fix = "The file seems to be cut off. If it is whole, end it with a line break."
+        elif (width := len(record.cells)) < needed or any(record.cells[len(names) :]):
+            yield damage(record, f"Quote cells that hold {header.separator!r} or a line break.")
         else:
-            ragged |= len(cells) < len(names)
-            yield offset, dict(zip_longest(names, cells[: len(names)], fillvalue=""))
-            continue
-        yield Damage(path, offset, f"a row has {len(cells)} cells and the header has {len(names)}. {fix}")
+            if width < len(names) and not ragged and (width == 1 or not record.has_line_end):
+                held = record
+            else:
+                yield row(record)
+            ragged |= width < len(names)
+    if held:
+        yield damage(held, "It is the last, so it may be a footer or cut off. If it is data, add its empty cells.")
 
 
 def any_csv_rows(file: InputFile) -> _Rows:

@@ -50,7 +50,7 @@ def suffix_of(path: str) -> str:
 def format_of(file: InputFile, head: bytes | None = None) -> Format:
     """Return a file's format, or refuse a file that is neither text nor a table. `head` is its `read_head`."""
     head, suffix = read_head(file) if head is None else head, suffix_of(file.path)
-    if suffix == ".warc":  # its content may need a dictionary
+    if suffix == ".warc" and file.size:  # its content may need a dictionary
         raise UsageError(f"{shown_path(file)} is a web archive. {_CRAWL}")
     for signature, problem in _FOREIGN:
         if signature.match(head):

@@ -117,7 +117,10 @@ def test_a_bad_csv_row_costs_that_row(read, line, problem):
     [
         ("text,n,note\na,1,x\nb,2\nc\nd", "abcd", None),
         ("n,text,note\n1,a\n2\n3,b\n", "ab", "Quote cells"),
-        ("text,n\na,1\nb", "a", "cut off"),
+        ("text,n\na\nb,2\n", "ab", None),
+        ("n,text,note\n1,a,x\n2,b\n", "ab", None),
+        ("n,text,note\n1,a,x\n2,b", "a", "cut off"),
+        ("text,n\na,1\nExported today\n", "a", "footer"),
     ],
 )
 def test_a_csv_row_may_lack_its_last_cells(tmp_path, content, texts, problem):
