@@ -1,10 +1,11 @@
 """Turns a part into plain dicts for a user's own Beam steps, and what comes out of those into a part again."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from msgspec.structs import replace
 
 from webtext.documents import DOCUMENTS, as_dropped, document_id, with_column, without_credentials
@@ -27,7 +28,7 @@ def documents_of(work: Work, part: Part) -> Iterator[Document]:
             yield row | {"id": row["id"].hex(), "source": part.source, "origin": (origin, number)}
 
 
-def group_of(document: Document, sources: Iterable[str], groups: int) -> str:
+def group_of(document: Document, sources: Container[str], groups: int) -> str:
     """Return the part that a document came from, or for a new one a group of its source."""
     if not isinstance(document, dict) or not isinstance(document.get("text"), str):
         raise UsageError(f"ToParts takes dicts with a `text` string, not {str(document)[:200]}")
@@ -46,16 +47,21 @@ def part_from(work: Work, group: str, origin: Part | None, documents: Iterable[D
     """Save a group's documents. Those of `origin` that are gone count as dropped, and any others as read."""
     origin = origin or Part(group.partition("/")[0])
     before = read_documents(work, origin)
-    unseen = {row["row"]: row for row in before.drop_columns("text").to_pylist()}
-    rows = []
+    parents = {row["row"]: row for row in before.drop_columns("text").to_pylist()}
+    unseen, rows = set(parents), []
     for document in sorted((each for each in documents if each["text"].strip()), key=lambda each: each["text"]):
-        row = {name: document.get(name) for name in _EDITABLE}
+        number = document["origin"][1] if document.get("origin") else None
+        # Whatever comes of a document inherits its opt-out and its split, and the first such also its id.
+        row = parents.get(number, {}) | {name: document.get(name) for name in _EDITABLE}
         row["url"] = row["url"] and without_credentials(row["url"])
-        # The first document that comes of an old one inherits its id.
-        old = unseen.pop(document["origin"][1], None) if document.get("origin") else None
-        rows.append((old or {"id": document_id(origin.source, row["url"], row["text"].encode())}) | row)
+        if number not in unseen:
+            row["id"] = document_id(origin.source, row["url"], row["text"].encode())
+        unseen.discard(number)
+        rows.append(row)
     table = pa.Table.from_pylist(rows, DOCUMENTS)
-    table = with_column(table, "draw", text_draws(table["text"], split_words(table["text"])))
+    table = with_column(
+        table, "draw", pc.coalesce(table["draw"], text_draws(table["text"], split_words(table["text"])))
+    )
     gone = before.filter(np.isin(before["row"].to_numpy(), list(unseen)))
     lost = as_dropped(gone, ["user_step"] * len(gone), ["removed or emptied by a Beam step"] * len(gone))
     job = Job(work.corpus, f"bridge/{digest(origin, rows)}", (), lambda done, record: None)

@@ -63,6 +63,8 @@ def run(
         attempt.strict, attempt.retry_failed = strict, retry_failed
         try:
             graph.check(attempt)
+            if private := [path for path in (attempt.work.corpus, *attempt.inputs) if path.startswith("memory://")]:
+                raise UsageError(f"{private[0]} is in this process's memory, which workers cannot see. Use a folder.")
             progress.say(inert("\n".join(describe_plan(attempt))))
             with locked(attempt.work.corpus):
                 attempt.executor = executor

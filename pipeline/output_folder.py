@@ -14,6 +14,7 @@ from webtext.errors import UsageError, WebtextError
 from webtext.manifests.schema import CORPUS_ENTRIES, MANIFEST, PAGES, Manifest, read_manifest
 
 _LEDGER = ".webtext.json"
+_OPENING = b'{\n  "format_version"'  # of a manifest
 
 
 class _Ledger(msgspec.Struct):
@@ -57,7 +58,8 @@ class OutputFolder:
         except UsageError:
             raise
         except WebtextError:
-            if not self._ledger.paths:
+            opening = (self._read(MANIFEST) or b"")[: len(_OPENING)]
+            if not (self._ledger.paths and _OPENING.startswith(opening)):  # else it is ours, and only damaged
                 raise self._in_the_way(MANIFEST) from None
         else:  # the ledger is hidden, so a copy of the corpus may lack it
             self._ledger.paths |= checksums.keys() - set(PAGES)

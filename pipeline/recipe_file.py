@@ -1,6 +1,6 @@
 """Reads a recipe from YAML or from a mapping, with `--set` overrides."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from functools import cache
 from typing import Any, cast
 
@@ -10,7 +10,7 @@ from msgspec import inspect
 from webtext import storage
 from webtext.errors import UsageError
 from webtext.pipeline.recipe import Recipe
-from webtext.pipeline.recipe_shapes import shape
+from webtext.pipeline.recipe_shapes import overridden, shape
 
 MAX_RECIPE_BYTES = 16 << 20
 
@@ -43,20 +43,6 @@ def _parse(content: bytes | str) -> Any:
         raise UsageError(f"byte {error.position} is not text ({error.reason}). Save the file as UTF-8.") from None
 
 
-def _override(settings: Any, path: list[str], value: Any) -> Any:
-    if not path:
-        return value
-    if isinstance(settings, list) and path[0] not in ("", *map(str, range(10))):
-        # A list of filters: adding to it must not bring the defaults back.
-        return [*settings, _override({}, path, value)]
-    section = dict(settings) if isinstance(settings, Mapping) else {}
-    # Names may hold dots, so the longest one that is there wins.
-    length = next((n for n in range(len(path), 1, -1) if ".".join(path[:n]) in section), 1)
-    name = ".".join(path[:length])
-    section[name] = _override(section.get(name), path[length:], value)
-    return section
-
-
 @cache
 def _recipe_type() -> inspect.Type:
     return inspect.type_info(Recipe)
@@ -68,7 +54,11 @@ def make_recipe(settings: Any, overrides: Sequence[str] = ()) -> Recipe:
         key, equals, value = override.partition("=")
         if not equals:
             raise UsageError(f"--set {override}: expected KEY=VALUE, such as shards.tokens=10B")
-        settings = _override(settings, key.strip().split("."), _parse(value))
+        try:
+            parsed = _parse(value)
+        except UsageError as error:
+            raise UsageError(f"--set {override}: the value is not YAML ({error}) Put it in quotes.") from None
+        settings = overridden(settings, _recipe_type(), key.strip().split("."), parsed)
     return cast(Recipe, shape(settings, _recipe_type(), ""))
 
 

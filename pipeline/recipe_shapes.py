@@ -10,6 +10,7 @@ import msgspec
 from msgspec import inspect
 
 from webtext.errors import UsageError, suggest
+from webtext.filters.settings import Filters
 
 _COUNT = re.compile(r"([+-]?(?:\d+\.?\d*|\.\d+)(?:e[+-]?\d{1,2})?) ?([kmbt]?)", re.IGNORECASE)
 _THOUSANDS = re.compile(r"\d{1,3}(?:,\d{3}){2,}|\d+(?:_\d+)+")
@@ -38,6 +39,27 @@ def shape(value: Any, expected: inspect.Type, key: str) -> Any:
         case inspect.LiteralType(values=choices) if value not in choices:
             raise UsageError(f"{key}: unknown value {value!r}. {suggest(str(value), map(str, choices))}")
     return _shape_scalar(value, expected, key)
+
+
+def overridden(value: Any, expected: inspect.Type | None, path: list[str], new: Any) -> Any:
+    """Return a copy with the setting at `path` replaced. Short forms on the way are spelt out, so that none is lost."""
+    if not path:
+        return new
+    choices = getattr(expected, "types", (expected,))
+    sections = [choice for choice in choices if isinstance(choice, inspect.StructType)]
+    fields = {field.encode_name: field.type for section in sections for field in section.fields}
+    if isinstance(value, Mapping) or _is_nothing(value):
+        entries = dict(value) if isinstance(value, Mapping) else {}
+    elif sections and sections[0].cls is Filters:
+        entries = dict.fromkeys(fields) | _with_default_filters(value, (), "filters")
+    else:
+        shorthand = getattr(sections[0].cls, "shorthand", None) if sections and switch(value) is None else None
+        entries = {shorthand: value} if shorthand else {}
+    # Names may hold dots, so the longest one that is there wins.
+    length = next((n for n in range(len(path), 1, -1) if ".".join(path[:n]) in entries), 1)
+    name = ".".join(path[:length])
+    inner = expected.value_type if isinstance(expected, inspect.DictType) else fields.get(name)
+    return entries | {name: overridden(entries.get(name), inner, path[length:], new)}
 
 
 def switch(value: Any) -> bool | None:
@@ -92,13 +114,8 @@ def _shape_choice(value: Any, choices: tuple[inspect.Type, ...], key: str) -> An
         if str(kind) not in kinds:
             raise UsageError(f"{key}.{field}: unknown value {kind!r}. {suggest(str(kind), kinds)}")
         return _shape_section(value, kinds[kind], key)
-    errors = []
-    for choice in sorted(real, key=lambda choice: isinstance(choice, inspect.StructType) != isinstance(value, Mapping)):
-        try:
-            return shape(value, choice, key)
-        except UsageError as error:
-            errors.append(error)
-    raise errors[0]
+    fitting = [choice for choice in real if isinstance(choice, inspect.StructType) == isinstance(value, Mapping)]
+    return shape(value, (fitting or real)[0], key)
 
 
 def _shape_section(value: Any, expected: inspect.StructType, key: str) -> Any:

@@ -115,7 +115,7 @@ def _plan_round(baton: _Baton, perform: Any, setup: _Setup, shuffled: bool) -> l
 def _finish(baton: _Baton, perform: Any, setup: _Setup) -> list[Any]:
     with closing(PoolExecutor(None, PATIENCE_SECONDS, Progress(shown=False))) as executor:
         run = _resume(baton, setup, executor)
-        results = perform(run, baton.parts)
+        results: list[Any] = perform(run, baton.parts)
     if run.findings != Findings() and isinstance(results[0], Part):  # they travel on to Mix with the first part
         note = run.share_content(msgspec.json.encode(run.findings), ".json")
         results[0] = replace(results[0], notes=(*results[0].notes, note))

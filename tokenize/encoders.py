@@ -26,6 +26,7 @@ _OTHERS = [byte for byte in range(256) if byte not in _PRINTABLE]
 BYTE_SPELLINGS = {byte: chr(byte) for byte in _PRINTABLE} | {byte: chr(256 + n) for n, byte in enumerate(_OTHERS)}
 
 _SEPARATOR = "x x"  # no word holds a space after a letter
+_WINDOW_BYTES = 8 << 20  # a larger one has fewer new words, and takes more memory
 _LONGEST_SPACE = 500_000  # tiktoken overflows its stack on twice as many
 _ENDLESS_SPACE = re.compile(rf"(?<!\s)\s{{{_LONGEST_SPACE},}}")
 _LONGEST_PASSAGE = 1 << 20  # Hugging Face's tokenizers take over 100 bytes a character
@@ -103,19 +104,23 @@ class _Tiktoken:
         return _joined((self._encode(text, set()) for text in texts.to_pylist()), self._end)
 
     def _encode_by_word(self, texts: pa.Array) -> Ids:
-        """Encode each distinct word once, which is several times faster and gives the same ids.
-
-        GPT-2's pattern never joins a visible character to the white space after it, so texts can be cut there.
-        """
+        """Encode each distinct word once, which is several times faster and gives the same ids."""
         data, offsets = utf8_of(texts)
         data, offsets = data[offsets[0] : offsets[-1]], offsets - offsets[0]
-        edges = np.zeros(len(data) + 1, bool)
-        edges[1:-1] = ((data[1:] == ord(" ")) | (data[1:] == ord("\n"))) & (data[:-1] - np.uint8(33) < 94)
-        edges[offsets] = True
-        cuts = np.flatnonzero(edges).astype(np.int32)
-        words = pa.StringArray.from_buffers(len(cuts) - 1, pa.py_buffer(cuts), pa.py_buffer(data)).dictionary_encode()
-        count = len(words.dictionary)
-        joined = pc.binary_join(pa.ListArray.from_arrays([0, count], words.dictionary), _SEPARATOR)[0].as_py()
+        cuts = _word_edges(data, offsets)
+        ends = np.searchsorted(cuts, offsets[1:])  # of documents, in words
+        words = pa.StringArray.from_buffers(len(cuts) - 1, pa.py_buffer(cuts), pa.py_buffer(data))
+        starts = np.unique(np.searchsorted(cuts, np.arange(0, len(data), _WINDOW_BYTES), side="right") - 1).tolist()
+        pieces = []
+        for start, end in pairwise([0, *starts[1:], len(words)]):
+            inside = ends[(ends <= end) & ((ends > start) | (start == 0))]
+            pieces.append(self._encode_words(words[start:end], inside - start))
+        return pieces[0] if len(pieces) == 1 else np.concatenate(pieces)
+
+    def _encode_words(self, words: pa.Array, document_ends: NDArray[np.intp]) -> Ids:
+        known = words.dictionary_encode()
+        count = len(known.dictionary)
+        joined = pc.binary_join(pa.ListArray.from_arrays([0, count], known.dictionary), _SEPARATOR)[0].as_py()
         ids = self._encode(joined + _SEPARATOR * bool(count), {_SEPARATOR})
         between = ids == self._separator
         # Each word's ids as one binary value, and the end of text as one more, so that Arrow can gather them.
@@ -123,7 +128,7 @@ class _Tiktoken:
         ids = np.append(ids[~between], np.uint32(self._end))
         bounds = np.concatenate([[0], ends, [len(ids)]]).astype(np.int32) * np.int32(ids.itemsize)
         spellings = pa.Array.from_buffers(pa.binary(), count + 1, [None, pa.py_buffer(bounds), pa.py_buffer(ids)])
-        gathered = spellings.take(np.insert(words.indices.to_numpy(), np.searchsorted(cuts, offsets[1:]), count))
+        gathered = spellings.take(np.insert(known.indices.to_numpy(), document_ends, count))
         return np.frombuffer(gathered.buffers()[2], np.uint32, gathered.total_values_length // ids.itemsize)
 
     def _encode(self, text: str, special: set[str]) -> Ids:
@@ -135,6 +140,21 @@ class _Tiktoken:
 
     def decode(self, ids: list[int]) -> str:
         return self._encoding.decode(ids)
+
+
+def _word_edges(data: NDArray[np.uint8], offsets: NDArray[np.int64]) -> NDArray[np.int32]:
+    """Cut between documents, and before white space that follows anything else: GPT-2's pattern never joins the two."""
+    edges = np.zeros(len(data) + 1, bool)
+    for start in range(1, len(data), _WINDOW_BYTES):
+        following = data[start : start + _WINDOW_BYTES]
+        last = data[start - 1 :][: len(following)]
+        earlier = np.append(data[max(start - 2, 0)], last[:-1])
+        # Every Unicode space has one of these as its last byte but one.
+        no_space = (last > 127) & (earlier != 0xC2) & (earlier != 0x9A) & (earlier | 1 != 0x81)
+        no_space |= (last > 32) & (last < 127)
+        edges[start : start + len(last)] = no_space & ((following == ord(" ")) | (following == ord("\n")))
+    edges[offsets] = True
+    return np.flatnonzero(edges).astype(np.int32)
 
 
 def _may_have_endless_space(text: str) -> bool:
@@ -162,7 +182,13 @@ class _HuggingFace:
 
     def _encode(self, text: str) -> Ids:
         encodings = (self._tokenizer.encode_batch_fast([each], add_special_tokens=False) for each in _passages(text))
-        return np.concatenate([np.array(encoding.ids, np.uint32) for (encoding,) in encodings])
+        ids = np.concatenate([np.array(encoding.ids, np.uint32) for (encoding,) in encodings])
+        spelling = self._tokenizer.id_to_token(self._end) or ""
+        if self._end not in ids or len(spelling) < 2 or spelling not in text:
+            return ids
+        # A Unigram model finds its special tokens in ordinary text, unless the text is cut inside them.
+        cuts = [match.start() + 1 for match in re.finditer(re.escape(spelling), text)]
+        return np.concatenate([self._encode(text[start:end]) for start, end in pairwise([0, *cuts, len(text)])])
 
     def decode(self, ids: list[int]) -> str:
         return str(self._tokenizer.decode(ids, skip_special_tokens=False))

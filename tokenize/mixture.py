@@ -5,6 +5,7 @@ from fractions import Fraction
 from math import ceil, floor
 
 from webtext.errors import WebtextError
+from webtext.tokenize.settings import MAX_EPOCHS
 
 _SMALLEST_VALIDATED_SOURCE = 20
 
@@ -33,11 +34,11 @@ def plan_mixture(
     if possible < (wanted if budget else wanted / 2):
         epochs = wanted * shares[scarcest] / available[scarcest]
         target = f"shards.tokens is {wanted:,}" if budget else f"the corpus holds {wanted:,} training tokens"
+        repeat = f"raise shards.max_epochs to {ceil(epochs)}, " if epochs <= MAX_EPOCHS else ""
         raise WebtextError(
             f"{target}, and {float(shares[scarcest]):.1%} of that would be {float(epochs):,.1f} epochs of source "
             f"{scarcest}, which has {available[scarcest]:,} tokens; shards.max_epochs is {max_epochs:g}. "
-            f"Set shards.tokens to {possible} or less, raise shards.max_epochs to {ceil(epochs)}, or lower the weight "
-            f"of {scarcest}. Only the mix will run again."
+            f"Set shards.tokens to {possible} or less, {repeat}or lower the weight of {scarcest}. Only the mix will run again."
         )
     return _apportion(min(wanted, possible), shares)
 

@@ -9,6 +9,8 @@ from webtext.settings import Positive, Settings
 Format = Literal["llmc", "nanogpt", "megatron", "datatrove", "parquet"]
 Split = Literal["train", "val"]
 
+MAX_EPOCHS = 1000
+
 
 class Tokenizer(Settings, frozen=True, kw_only=True):
     shorthand: ClassVar[str] = "name"
@@ -27,5 +29,5 @@ class Shards(Settings, frozen=True, kw_only=True):
     # The last shard can be half as large again, and llm.c counts tokens in 31 bits.
     shard_tokens: Annotated[int, Meta(ge=2, le=1_400_000_000)] = 100_000_000
     validation: Annotated[float, Meta(ge=0, lt=1)] = 0.0005
-    max_epochs: Annotated[float, Meta(gt=0, le=1000)] = 4
+    max_epochs: Annotated[float, Meta(gt=0, le=MAX_EPOCHS)] = 4
     per_source: bool = False

@@ -18,8 +18,8 @@ def find_files(pattern: str, folder: str, corpus: str, key: str) -> list[InputFi
     shown = without_credentials(location)
     try:
         if storage.is_local(location):
-            files = [storage.describe(path) for path in _local_paths(pattern, folder)]
             corpus = os.path.realpath(corpus) if storage.is_local(corpus) else corpus
+            files = [storage.describe(path) for path in _local_paths(pattern, folder, corpus)]
         elif is_http(location):
             files = [describe_url(location)]
         else:
@@ -29,7 +29,7 @@ def find_files(pattern: str, folder: str, corpus: str, key: str) -> list[InputFi
     except OSError as error:
         raise UsageError(f"{key}: cannot read {error.filename or shown}: {error.strerror or error}") from error
     written = tuple(f"{corpus}/{entry}/" for entry in CORPUS_ENTRIES)
-    inputs = [file for file in files if not f"{file.path}/".startswith(written)]
+    inputs = [file for file in files if not f"{_target(file.path)}/".startswith(written)]
     if files and not inputs:
         raise UsageError(f"{key}: {shown} is part of the corpus being built. Choose another output folder.")
     if not inputs:
@@ -43,7 +43,11 @@ def as_recorded(files: Iterable[InputFile]) -> dict[str, InputFile]:
     return {file.path: file for file in recorded}
 
 
-def _local_paths(pattern: str, folder: str) -> Iterator[str]:
+def _target(path: str) -> str:
+    return os.path.realpath(path) if os.path.islink(path) else path
+
+
+def _local_paths(pattern: str, folder: str, corpus: str) -> Iterator[str]:
     """A path that exists is taken literally, so that brackets in a name need no escaping."""
     literal = storage.resolve(pattern, folder)
     matches = (
@@ -51,7 +55,7 @@ def _local_paths(pattern: str, folder: str) -> Iterator[str]:
         if os.path.exists(literal)
         else glob.glob(storage.resolve(pattern, glob.escape(folder)), recursive=True)
     )
-    seen: set[str] = set()
+    seen = {corpus} - {os.path.realpath(literal)}  # the output folder is entered only if it is named
     for match in matches:
         yield from _walk(match, seen)
 
@@ -74,6 +78,8 @@ def _walk(path: str, seen: set[str]) -> Iterator[str]:
 def _readable(path: str) -> str:
     if not os.path.isfile(path):
         raise OSError(None, "it is a pipe, a device or a broken link, not a regular file", path)
+    if any("\udc80" <= character <= "\udcff" for character in ("" if path.isascii() else path)):
+        raise OSError(None, "its name is not UTF-8. Rename it", path)
     if not os.access(path, os.R_OK):
         raise PermissionError(None, "permission denied", path)
     return path

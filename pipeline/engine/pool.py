@@ -16,7 +16,8 @@ PATIENCE_SECONDS = 600.0
 _FAILURES_SHOWN = 20
 
 # A fresh interpreter, so that a user's script is not imported again. Ctrl-C is the driver's to handle.
-_LAUNCH = """import signal, sys
+_LAUNCH = """import gc, signal, sys
+gc.set_threshold(100_000)
 signal.signal(signal.SIGINT, signal.SIG_IGN)
 sys.path[:] = {path!r}
 from webtext.pipeline.engine.supervisor import main

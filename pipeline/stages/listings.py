@@ -88,7 +88,7 @@ def write_documents(job: Job, path: str, part: Part, tokenized: Tokenized, holdo
         "id": hex_ids(documents["id"]),
         "source": pa.repeat(part.source, len(documents)),
         "tokens": index["length"],
-        "split": pa.array(["train", "val"]).take(holdout.holds(index).astype(np.int8)),
+        "split": pa.array(["train", "val"]).take(holdout.holds(job, index).astype(np.int8)),
     }
     return _publish(job, path, KEPT, documents, columns)
 

@@ -113,7 +113,7 @@ def _send_keys(job: Job, part: Tokenized, number: int, routes: list[_Route], see
     def tables() -> Iterator[tuple[int, pa.Table]]:
         for route in routes:
             stream, (first, end) = route.stream, route.buckets
-            own = np.flatnonzero(stream.holdout.holds(index) == (stream.split == "val"))
+            own = np.flatnonzero(stream.holdout.holds(job, index) == (stream.split == "val"))
             keys = np.concatenate([redraw(ids[own, 0], seed, "shuffle", epoch) for epoch in range(stream.epochs)])
             epochs, rows = np.arange(stream.epochs).repeat(len(own)), np.tile(own, stream.epochs)
             table = pa.table(

@@ -18,7 +18,7 @@ from webtext.tokenize.formats import token_bytes
 STAGE = Stage(
     "tokenize", ("pipeline/stages/tokens.py", "tokenize/encoders.py", "tokenize/formats.py"), ("tiktoken", "tokenizers")
 )
-_BATCH_BYTES = 16 << 20  # a larger batch has fewer new words
+_BATCH_BYTES = 8 << 20
 
 
 class Tokenized(msgspec.Struct, frozen=True):
@@ -48,6 +48,7 @@ def _encode(job: Job, part: Part, vocabulary: Vocabulary) -> Tokenized:
         encoded.append(encoder.encode(batch["text"].chunk(0)).astype(encoded[0].dtype))
         job.progress(len(batch))
     tokens = np.concatenate(encoded)
+    del encoded
     lengths = np.diff(np.flatnonzero(tokens == vocabulary.end_of_text), prepend=-1)
     if len(lengths) != len(documents):
         raise WebtextError(

@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from webtext import storage
+from webtext.documents import without_credentials
 from webtext.errors import UsageError, suggest
 from webtext.hashing import redraw
 from webtext.pipeline.engine.parts import Part, read_documents
@@ -73,9 +74,9 @@ def _find(run: Run) -> Vocabulary:
     if storage.exists(location):
         return _from_files(run, location)
     if name.count("/") == 1 and not name.endswith(".json"):
-        return _huggingface(run, name, hub_file(name, "tokenizer.json", "tokenizer"))
+        return _huggingface(run, hub_file(name, "tokenizer.json", "tokenizer"))
     if "/" in name or name.endswith(".json"):
-        raise UsageError(f"tokenizer: there is no file or folder at {location}")
+        raise UsageError(f"tokenizer: there is no file or folder at {without_credentials(location)}")
     return _tiktoken(run, name)
 
 
@@ -96,13 +97,15 @@ def _download_gpt2() -> bytes:
 
 def _from_files(run: Run, location: str) -> Vocabulary:
     if location.endswith(".json") and os.path.basename(location) not in _GPT2_FILES:
-        return _huggingface(run, location, location)
+        return _huggingface(run, location)
     files = {os.path.basename(file.path): file.path for file in run.files([location], "tokenizer")}
     if "tokenizer.json" in files and not _has_gpt2(files):
-        return _huggingface(run, location, files["tokenizer.json"])
+        return _huggingface(run, files["tokenizer.json"])
     contents = {sha: _checked(files[name], sha) for name, sha in _GPT2_FILES.items() if name in files}
     if _VOCAB_SHA256 not in contents:
-        raise UsageError(f"tokenizer: {location} holds neither a tokenizer.json nor GPT-2's vocab.json")
+        raise UsageError(
+            f"tokenizer: {without_credentials(location)} holds neither a tokenizer.json nor GPT-2's vocab.json"
+        )
     return _gpt2(run, contents[_VOCAB_SHA256])
 
 
@@ -113,7 +116,9 @@ def _has_gpt2(files: dict[str, str]) -> bool:
 def _checked(location: str, expected: str) -> bytes:
     content = storage.read_bytes(location)
     if _sha256(content) != expected:
-        raise UsageError(f"tokenizer: {location} does not have GPT-2's SHA-256 hash, {expected}. Get it again.")
+        raise UsageError(
+            f"tokenizer: {without_credentials(location)} does not have GPT-2's SHA-256 hash, {expected}. Get it again."
+        )
     return content
 
 
@@ -135,14 +140,14 @@ def _tiktoken(run: Run, name: str) -> Vocabulary:
     return Vocabulary(name, "tiktoken", file, encoding.n_vocab, encoding.eot_token, _sha256(content), encoding._pat_str)
 
 
-def _huggingface(run: Run, name: str, location: str) -> Vocabulary:
+def _huggingface(run: Run, location: str) -> Vocabulary:
     from tokenizers import Tokenizer
 
-    content = storage.read_bytes(location)
+    name, content = without_credentials(run.recipe.tokenizer.name), storage.read_bytes(location)
     try:
         tokenizer = Tokenizer.from_buffer(content)
     except ValueError as error:
-        raise UsageError(f"tokenizer: {location} is not a tokenizer.json: {error}") from error
+        raise UsageError(f"tokenizer: {without_credentials(location)} is not a tokenizer.json: {error}") from error
     ids = tokenizer.get_vocab()
     special = [token.content for token in tokenizer.get_added_tokens_decoder().values() if token.special]
     end = run.recipe.tokenizer.end_of_text or next((token for token in _USUAL_ENDS if token in special), None)

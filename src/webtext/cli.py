@@ -1,6 +1,7 @@
 """The `webtext` command. Each subcommand imports what it needs, so that the quick ones stay quick."""
 
 import argparse
+import gc
 import os
 import signal
 import sys
@@ -25,6 +26,7 @@ def _parser() -> argparse.ArgumentParser:
 def main(arguments: Sequence[str] | None = None) -> int:
     # NumPy's idle threads would burn a tenth of a second on each core, and nothing here multiplies large matrices.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    gc.set_threshold(100_000)  # at the default of 700, collecting takes a fifth of the time spent on imports
     parser = _parser()
     options, others = parser.parse_known_args(arguments)
     if others and "others" not in options:
@@ -42,4 +44,6 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         print("webtext: stopped. The same command goes on from here.", file=sys.stderr)
         return 128 + signal.SIGINT
+    finally:
+        gc.freeze()  # spares a last collection on the way out
     return status or 0

@@ -1,7 +1,7 @@
 """Compiles inner loops with numba, which is imported only when one of them is first called."""
 
 from collections.abc import Callable
-from functools import cached_property, update_wrapper
+from functools import cached_property, partial, update_wrapper
 from typing import Any, TypeVar, cast
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
@@ -16,7 +16,11 @@ class _Kernel:
     def _compiled(self) -> Any:
         import numba
 
-        return numba.njit(cache=True, nogil=True, error_model="numpy")(self._function)
+        compile = partial(numba.njit, self._function, nogil=True, error_model="numpy")
+        try:
+            return compile(cache=True)
+        except RuntimeError:  # neither the package's folder nor the user's cache can be written
+            return compile()
 
     @property
     def _numba_type_(self) -> Any:

@@ -8,6 +8,7 @@ from contextlib import contextmanager, suppress
 from itertools import islice
 from pathlib import Path
 from typing import Any, BinaryIO, cast
+from urllib.parse import unquote
 
 import msgspec
 
@@ -31,7 +32,9 @@ def is_local(location: str) -> bool:
 
 def resolve(location: str | os.PathLike[str], folder: str = ".") -> str:
     """Return a URL or an absolute path. Relative paths start at `folder`."""
-    location = os.path.expanduser(os.fspath(location).removeprefix("file://"))
+    location = os.fspath(location)
+    location = unquote(location.removeprefix("file://")) if location.startswith("file://") else location
+    location = os.path.expanduser(location)
     if not is_local(location):
         return location.rstrip("/")
     if is_local(folder) or os.path.isabs(location):

@@ -211,3 +211,23 @@ def test_a_hundred_drops_per_reason_keep_a_masked_excerpt(tmp_path, shrink):
     assert "someone@" not in str(dropped)
     assert "pw@" not in str(dropped)
     assert any("nearly empty" in warning for warning in manifest_of(tmp_path / "corpus")["warnings"])
+
+
+def test_the_pieces_of_one_book_count_as_one_document_for_validation(tmp_path):
+    chapters = [prose(seed, 20) for seed in range(25)]
+    write_jsonl(tmp_path / "quiz.jsonl", [chapter[900:1050] for chapter in chapters])
+    book = text_source(tmp_path, "a", ["\n\n".join(chapters)], kind="books")
+    build(tmp_path, sources={"a": book}, benchmarks={"quiz": "quiz.jsonl"})
+    assert [row["split"] for row in rows_of(tmp_path / "corpus")] == ["train"] * 26
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_without_dedup_no_source_trains_on_anothers_validation_text(tmp_path, shrink, seed):
+    shrink(bucket_bytes=3000)
+    texts = [prose(number, 2) for number in range(200)]
+    sources = {"a": text_source(tmp_path, "a", texts[:40]), "b": text_source(tmp_path, "b", texts * 2)}
+    build(tmp_path, sources=sources, dedup=False, seed=seed, shards={"validation": 0.1})
+    held, trained = texts_of(tmp_path / "corpus", "val"), texts_of(tmp_path / "corpus")
+    assert not set(held) & set(trained)
+    assert 20 <= len(set(held)) <= 24
+    assert len(held) + len(trained) == 440

@@ -92,3 +92,17 @@ def test_a_resolved_recipe_can_be_run_again(tmp_path):
         tmp_path, SOURCE + "  r: {kind: reddit, paths: r, until: 2017-12-31, filters: {c4: off}}\ndedup: false"
     )
     assert make_recipe(msgspec.to_builtins(recipe)) == recipe
+
+
+def test_an_override_keeps_what_a_short_form_said(tmp_path):
+    content = """
+        sources:
+          a: {kind: crawl, paths: a, filters: [{gopher: {min_words: 5}}]}
+          b: {kind: crawl, paths: b, filters: language}
+        tokenizer: my/tokenizer.json
+        benchmarks: {quiz: quiz.jsonl}"""
+    overrides = ["sources.a.filters.gopher.max_words=900", "sources.b.filters.c4=false", "benchmarks.quiz.fields=text"]
+    recipe = load(tmp_path, content, *overrides, "tokenizer.end_of_text=</s>")
+    assert (recipe.sources["a"].filters.gopher.min_words, recipe.sources["a"].filters.gopher.max_words) == (5, 900)
+    assert [filters_of(source) for source in recipe.sources.values()] == [{"gopher"}, {"language"}]
+    assert (recipe.tokenizer.name, recipe.benchmarks["quiz"].paths) == ("my/tokenizer.json", ("quiz.jsonl",))

@@ -124,6 +124,31 @@ def test_clean_frees_only_what_the_recipe_no_longer_uses(tmp_path, sources):
     recipe, corpus = write_recipe(tmp_path, sources=sources, seed=5, dedup=False), tmp_path / "corpus"
     assert command("run", recipe).returncode == 0
     (corpus / "work/dedup/mine.txt").write_text("mine")
+    note = write_jsonl(corpus / "work/notes" / f"{'0' * 32}.txt", ["mine"])
     assert "Freed" in command("clean", corpus).stdout
     assert os.listdir(corpus / "work/dedup") == ["mine.txt"]
+    assert note.exists()
     assert build(tmp_path, sources=sources, seed=5, dedup=False) == set()
+
+
+def test_nothing_in_the_output_folder_is_found_through_a_parent_or_a_link(tmp_path):
+    write_jsonl(tmp_path / "my data/a.jsonl", [prose(1)])
+    write_jsonl(tmp_path / "my data/out/mine.jsonl", [prose(2)])
+    recipe = {
+        "sources": {"a": {"kind": "documents", "paths": (tmp_path / "my data").as_uri()}},
+        "output": "my data/out",
+    }
+    build(tmp_path, **recipe)
+    (tmp_path / "my data/link.parquet").symlink_to(next(tmp_path.glob("my data/out/documents/*")))
+    assert build(tmp_path, **recipe) == set()
+    assert manifest_of(tmp_path / "my data/out")["sources"]["a"]["read"] == 1
+
+
+def test_a_cut_manifest_is_replaced_but_someone_elses_is_not(tmp_path, sources):
+    path = tmp_path / "corpus/manifest.json"
+    path.write_text(path.read_text()[:500])
+    build(tmp_path, sources=sources)
+    assert manifest_of(tmp_path / "corpus")["format_version"] == 1
+    path.write_text('{"mine": 1}')
+    with pytest.raises(UsageError, match="not written by webtext"):
+        build(tmp_path, sources=sources)

@@ -1,5 +1,8 @@
 import shutil
+from pathlib import Path
+from unittest import mock
 
+import fsspec
 import pyarrow as pa
 import pytest
 import tiktoken
@@ -99,9 +102,28 @@ def test_a_trained_vocabulary_loads_in_both_libraries_and_is_reproducible(tmp_pa
 
 @settings(derandomize=True, deadline=None, database=None, max_examples=300)
 @given(
-    st.lists(st.lists(st.sampled_from([*AWKWARD, " ", "\n", "x", "x x", "'s", "~", "\x7f"])).map("".join), min_size=1)
+    st.lists(
+        st.lists(
+            st.sampled_from(
+                [*AWKWARD, " ", "\n", "x", "x x", "'s", "~", "\x7f", "\u2003", "\u3000", "\u205f", "\u1680", "я"]
+            )
+        ).map("".join),
+        min_size=1,
+    )
 )
 def test_encoding_each_distinct_word_once_gives_tiktokens_ids(texts):
     encoder = load_encoder(Vocabulary("gpt2", "gpt2", "", 50257, END, ""), gpt2_file("vocab.json"))
     expected = [token for text in texts for token in (*gpt2().encode_ordinary(text), END)]
-    assert encoder.encode(pa.array(["before", *texts])[1:]).tolist() == expected
+    for window in (7, 1000):
+        with mock.patch("webtext.tokenize.encoders._WINDOW_BYTES", window):
+            assert encoder.encode(pa.array(["before", *texts])[1:]).tolist() == expected
+
+
+def test_a_unigram_models_end_token_stays_text_and_a_password_stays_private(tmp_path):
+    build(
+        tmp_path, sources={"a": text_source(tmp_path, "a", ["strike <s>old</s> new"])}, tokenizer="google-t5/t5-small"
+    )
+    assert tokens_of(tmp_path / "corpus").tolist().count(1) == 1
+    fsspec.filesystem("memory").pipe("me:secret@host/t.json", Path(gpt2_file("tokenizer.json")).read_bytes())
+    build(tmp_path, sources={"a": text_source(tmp_path, "a", ["x"])}, tokenizer="memory://me:secret@host/t.json")
+    assert not any("secret" in (tmp_path / "corpus" / name).read_text() for name in ("manifest.json", "README.md"))

@@ -4,10 +4,10 @@ import sys
 import apache_beam as beam
 from apache_beam.options.pipeline_options import PipelineOptions
 
-from webtext.pipeline import transforms
+from webtext.pipeline import bridges, graph, transforms
 
 from corpora import assert_accounted, manifest_of, rows_of, text_source, texts_of, write_recipe
-from support import ROOT, prose, write_jsonl
+from support import ROOT, dropped_rows, html_page, make_run, prose, write_jsonl, write_warc
 
 
 def test_the_example_puts_its_own_steps_between_ours(tmp_path):
@@ -42,3 +42,13 @@ def test_new_and_split_documents_count_as_read(tmp_path):
     ]
     assert len({row["id"] for row in rows}) == 3
     assert_accounted(tmp_path / "corpus")
+
+
+def test_all_that_comes_of_a_page_inherits_its_opt_out(tmp_path):
+    headers = [("Content-Type", "text/html"), ("X-Robots-Tag", "noai")]
+    write_warc(tmp_path / "a.warc", [("https://a.example/", html_page(prose(1)))], headers)
+    run = make_run(tmp_path, sources={"a": {"kind": "crawl", "paths": "a.warc"}})
+    (part,) = graph.read_sources(run)
+    (page,) = bridges.documents_of(run.work, part)
+    halves = bridges.part_from(run.work, "a/", part, [page | {"text": prose(seed)} for seed in (2, 3)])
+    assert [row["reason"] for row in dropped_rows(run, graph.filter_parts(run, [halves]))] == ["opt_out"] * 2
