@@ -45,7 +45,7 @@ def lay_out(markup: Array, tree: Tree) -> tuple[Array, Array]:
 @kernel
 def _next_character(markup: Array, at: int) -> tuple[int, int]:
     """Return the code point at a place and its length. The serialiser escapes only four characters in text."""
-    byte = np.int64(markup[at])
+    byte = markup[at]
     if byte == ord("&"):
         if markup[at + 1] == ord("a"):
             return ord("&"), 5
@@ -113,7 +113,7 @@ def _copy_text(
     """Append a piece of text. Return where its first letter is, the text's new length, its size and the gap after."""
     start, size, blanks = -1, 0, 0
     while at < end:
-        code, width = np.int64(markup[at]), 1
+        code, width = markup[at], 1
         if code >= 0x7F or code == ord("&"):
             code, width = _next_character(markup, at)
         at += width
@@ -158,6 +158,17 @@ def _extend(block: Any, elements: Array, element: int, size: int) -> None:
 
 
 @kernel
+def _is_only_row(elements: Array, row: int) -> bool:
+    """Tell whether a row is all of its table. It then sets columns side by side, such as a menu and a text."""
+    if row < 2 or elements[row].parent != row - 1 or elements[row - 1].parent != row - 2:
+        return False
+    after = row + 1
+    while after < len(elements) and elements[after].depth > elements[row].depth:
+        after += 1
+    return after == len(elements) or bool(elements[after].depth < elements[row - 1].depth)
+
+
+@kernel
 def _join_cells(text: Array, cells: Array, row: int) -> bool:
     """Make the first block of a row of data hold the others too. Rows that lay out a page stay as they are."""
     for cell in cells:
@@ -193,12 +204,10 @@ def _lay_out(markup: Array, elements: Array, events: Array, skipped: int) -> tup
             continue
 
         if event.kind == Event.TEXT:
-            if traits & Trait.ANCHOR and _is_permalink(markup, np.int64(event.start), np.int64(event.end)):
+            if traits & Trait.ANCHOR and _is_permalink(markup, event.start, event.end):
                 continue
             verbatim, opens_block = traits & Trait.PRE != 0, gap == _PARAGRAPH
-            start, length, size, gap = _copy_text(
-                markup, np.int64(event.start), np.int64(event.end), verbatim, text, length, gap
-            )
+            start, length, size, gap = _copy_text(markup, event.start, event.end, verbatim, text, length, gap)
             if size:
                 if opens_block:
                     while verbatim and start and text[start - 1] != ord("\n"):  # keep the first line's indentation
@@ -209,7 +218,7 @@ def _lay_out(markup: Array, elements: Array, events: Array, skipped: int) -> tup
                     block.cells = block.images = block.controls = 0
                     count, cells = count + 1, 0
                 block = blocks[count - 1]
-                _extend(block, elements, np.int64(event.element), size)
+                _extend(block, elements, event.element, size)
                 block.end, block.images, block.controls = length, block.images + images, block.controls + controls
                 while text[block.end - 1] <= ord(" "):
                     block.end -= 1
@@ -223,7 +232,7 @@ def _lay_out(markup: Array, elements: Array, events: Array, skipped: int) -> tup
         else:
             before, gap = gap, _gap_at_tag(gap, traits, opening and after_end_tag)
             if traits & Trait.ROW and opening:
-                row, row_start, cells = event.element, count, 0
+                row, row_start, cells = -1 if _is_only_row(elements, event.element) else event.element, count, 0
             elif event.element == row and count > row_start and _join_cells(text, blocks[row_start:count], row):
                 count = row_start + 1
             opens_cell = opening and traits & Trait.CELL != 0

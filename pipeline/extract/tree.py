@@ -28,7 +28,7 @@ ELEMENT = np.dtype(
         ("number", np.int32),  # of an item in a numbered list; in the list itself, of its next item
     ]
 )
-EVENT = np.dtype([(name, np.int32) for name in ("kind", "element", "start", "end")])
+EVENT = np.dtype([(name, np.int64) for name in ("kind", "element", "start", "end")])
 
 
 class Event(IntEnum):

@@ -74,7 +74,7 @@ def _read_words(text: Array, starts: Array, ends: Array) -> tuple[Array, Array, 
         word = digest = capitals = digits = stops = commas = lines = label = 0
         ending = _Ending.LETTER
         for at in range(start, end + 1):
-            byte = np.int64(text[at]) if at < end else ord(" ")
+            byte = text[at] if at < end else ord(" ")
             digest = (digest ^ byte) * 0x100000001B3
             if ord("a") <= byte | 32 <= ord("z") or byte >= 0x80:
                 capitals += byte < ord("a")

@@ -15,7 +15,7 @@ TEXTS = {
     "ru": "Вчера в нашем городе открылась новая библиотека. Жители давно ждали этого события и пришли целыми семьями.",
     "zh": "昨天我们的城市开放了一座新的图书馆。居民们等待这一天已经很久了，许多人带着全家一起来参观。",
     "ja": "昨日、私たちの町に新しい図書館が開館しました。住民はこの日を長い間待っていて、家族そろって訪れました。",
-    "de": "Gestern öffnete in unserer Stadt eine große Bücherei. Die Bürger hatten lange darauf gewartet, hieß es später.",
+    "de": "Gestern öffnete in unserer Stadt eine große Bücherei. Die Bürger hatten lange gewartet, hieß es später.",
     "th": "เมื่อวานนี้ห้องสมุดแห่งใหม่เปิดให้บริการในเมืองของเรา ชาวเมืองรอคอยวันนี้มานานและพากันมาทั้งครอบครัว",
     "ar": "افتتحت أمس مكتبة جديدة في مدينتنا. انتظر السكان هذا اليوم طويلا وجاءوا مع عائلاتهم لزيارتها.",
 }
@@ -45,6 +45,7 @@ def test_an_ordinary_article_comes_out_whole(sentences):
         ("{}", "{}<br><br>"),
         ("<pre>{}</pre>", "{}\n\n"),
         (MENU + "<font size=2>{}</font>", "{}<p>"),
+        (f"<table><tr><td>{MENU}<td>{{}}</table>", "<p>{}</p>"),
         (f"<table><tr><td>{MENU}</td></tr><tr><td>{{}}</td></tr></table>", "{}<br><br>"),
         (f'<form id="aspnetForm">{MENU}<div>{{}}</div></form>', "<div>{}</div>"),
         ('<a name="top">{}', "<p>{}</p>"),
@@ -151,6 +152,7 @@ def test_meta_tags_and_the_tagline_are_found_outside_the_main_text(extractor):
         (b"x", MAX_PAGE_BYTES + 1, "page_too_large"),
         (b"<tr><td>x", 1_000_000, "page_too_many_tags"),
         (b"<div>", 100_000, "page_too_deep"),
+        (b"<p><b><i>x", 40_000, "page_too_many_tags"),
     ],
 )
 def test_a_page_past_a_limit_is_refused(piece, count, reason, extractor):

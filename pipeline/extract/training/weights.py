@@ -57,7 +57,7 @@ class Bags:
         random = np.random.default_rng(0)
         order = np.concatenate([random.permutation(np.flatnonzero(self._folds != without)) for _ in range(_EPOCHS)])
         weights = _descend(self._slots, self._bounds, self._labels, self._weights, order, common)
-        return np.clip(np.round(weights * _SCALE), -127, 127).astype(np.int8)
+        return np.asarray(np.clip(np.round(weights * _SCALE), -127, 127), np.int8)
 
 
 @kernel
