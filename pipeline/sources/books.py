@@ -51,8 +51,9 @@ def decode_book(content: bytes) -> str:
 
 
 def clean_book(text: str) -> str:
-    text = text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
-    return _unwrap(_without_gutenberg(_mend(text)))
+    text = _mend(text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n"))
+    text = _without_gutenberg(text)
+    return _unwrap(text)
 
 
 def _mend(text: str) -> str:
@@ -70,17 +71,16 @@ def _without_gutenberg(text: str) -> str:
         # Some old files have their small print after the book.
         ends = (end for end in _END.finditer(text, 0, start.start()) if "SMALL PRINT" not in end[0].upper())
         start = None if any(ends) else start
-    body = text[start.end() :] if start else text
-    if end := _END.search(body, max(0, len(body) - _MARGIN)):
-        body = body[: end.start()]
-    position = 0
-    while start and (first := _PARAGRAPH.search(body, position, position + _FRONT)):
+    position = start.end() if start else 0  # places rather than slices, since a copy can take 4 bytes a character
+    end = _END.search(text, max(position, len(text) - _MARGIN))
+    stop = end.start() if end else len(text)
+    while start and (first := _PARAGRAPH.search(text, position, min(position + _FRONT, stop))):
         if len(first[0]) > 800 or not _CREDIT.search(first[0]):
             break
         position = first.end()
-    front = body[position : position + _FRONT].split("\n\n")  # of which the last goes on after the cut
-    kept = [paragraph for paragraph in front[:-1] if not (start and _NOTE.search(paragraph))]
-    return "\n\n".join([*kept, front[-1] + body[position + _FRONT :]])
+    *front, unfinished = (opening := text[position : min(position + _FRONT, stop)]).split("\n\n")
+    kept = "".join(f"{paragraph}\n\n" for paragraph in front if not (start and _NOTE.search(paragraph)))
+    return kept + text[position + len(opening) - len(unfinished) : stop]
 
 
 def _unwrap(text: str) -> str:

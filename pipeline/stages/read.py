@@ -107,11 +107,11 @@ def _read(
                 writer.drop(record.url, record.content, "skipped", "it is on the recipe's `skip` list")
             elif record.refusal:
                 writer.drop(record.url, record.content, *record.refusal)
-            elif clean := clean_book if kind == "books" else record.clean:
-                job.progress(0, record_name(piece.file, record.offset))
-                _add(writer, record, clean(record.text))
             else:
-                _add(writer, record, record.text)
+                if clean := clean_book if kind == "books" else record.clean:
+                    job.progress(0, record_name(piece.file, record.offset))
+                    record.text = clean(record.text)  # frees the text as given, which can be large
+                _add(writer, record)
     return writer.close()
 
 
@@ -125,9 +125,9 @@ def _records(
     return row_texts(piece, fields, job.progress)
 
 
-def _add(writer: PartWriter, record: Text, text: str) -> None:
-    if text and not text.isspace():
-        writer.keep(record.url, record.content, text)
+def _add(writer: PartWriter, record: Text) -> None:
+    if record.text and not record.text.isspace():
+        writer.keep(record.url, record.content, record.text)
     elif given := record.content[:EXCERPT_CHARACTERS].decode(errors="ignore").strip():
         writer.drop(record.url, record.content, "empty", "no text is left after cleaning", excerpt=given)
     else:
