@@ -13,9 +13,10 @@ from webtext.storage import InputFile
 
 _TABLES = (".jsonl", ".ndjson", ".json", ".parquet", ".csv", ".tsv", ".tab")
 _COMPANION = re.compile(
-    r"""(?: (?:read_?me|licen[cs]es?|copying|notice|citation|changelog|datasheet|(?:md5|sha\d*|check)_?sums?)
+    r"""(?: (?:read_?me|licen[cs]es?|copying|notice|citation|changelog|datasheet)
             (?-i:(?<=[A-Z])[-_.][\w.-]{1,12}?)?  # LICENSE-MIT, but not license_plates.txt
             (?:\.(?:md|txt|rst|html|pdf|cff|bib))?
+          | (?:.*[-_.])?(?:md5|sha\d*|check)_?sums?(?:\.txt)?
           | dataset_(?:infos?|dict)\.json | _(?:common_)?metadata | .*_(?:files|meta)\.(?:xml|sqlite)
           | .*\.(?:md5|sha\d+|crc|sig|torrent|cdxj?|idx|ya?ml|png|jpe?g|gif|svg)(?:sum)?(?:\.gz)?
         )""",

@@ -6,7 +6,7 @@ from webtext.pipeline.sources.companions import data_files
 
 from support import html_page, kept_rows, make_run, prose, write_jsonl, write_warc
 
-COMPANIONS = """README.md README.zh-CN.md LICENSE LICENSE-MIT license.txt SHA256SUMS md5sum.txt a.warc.gz.sha256
+COMPANIONS = """README.md README.zh-CN.md LICENSE LICENSE-MIT license.txt SHA256SUMS a-md5sums.txt a.warc.gz.sha256
     a.cdx.gz a.cdxj dataset_info.json _common_metadata load.py wget.log recipe.yaml cover.jpg item_meta.xml"""
 
 
