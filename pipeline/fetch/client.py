@@ -31,6 +31,7 @@ from webtext.urls import REDIRECT_CODES, Address, redirect_target
 
 _HTML_TYPES = ("text/html", "application/xhtml+xml")
 _RETRIED_CODES = (408, 429, 500, 502, 503, 504)
+_GATEWAY_CODES = (502, 503, 504)  # how a proxy says that it cannot get through
 _PRINTABLE = bytes(range(32, 127)) + b"\t"
 _MAX_HEADER_BYTES = 1 << 16
 _TLS_BUFFER_BYTES = 32 << 10
@@ -81,7 +82,8 @@ class Client:
         except (aiohttp.ClientError, HttpProcessingError, OSError, UnicodeError) as error:
             return self._failure(error, address, bool(proxy))
         retry_after = seconds_to_wait(response.headers.get("Retry-After", "")) if response.status >= 300 else 0
-        return Reply(outcome, Sign.ANSWER, response.status in _RETRIED_CODES, retry_after)
+        sign = Sign.UNKNOWN_HOST if proxy and response.status in _GATEWAY_CODES else Sign.ANSWER
+        return Reply(outcome, sign, response.status in _RETRIED_CODES, retry_after)
 
     async def _check_for_proxy(self, host: str) -> None:
         """The proxy makes the connection, so the most that can be checked is what the name means from here."""
@@ -114,7 +116,8 @@ class Client:
             case aiohttp.ConnectionTimeoutError(), _:
                 return Reply(Outcome("fetch_timeout", f"no connection in {self._timeout / 2:g} s"), Sign.SILENCE)
             case TimeoutError(), _:
-                return Reply(Outcome("fetch_timeout", f"not complete after {self._timeout:g} s"), Sign.NOTHING)
+                late = Outcome("fetch_timeout", f"not complete after {self._timeout:g} s")
+                return Reply(late, Sign.SILENCE if proxied else Sign.NOTHING)
             case _, socket.gaierror(errno=code):
                 sign = Sign.OFFLINE if code == socket.EAI_AGAIN else Sign.UNKNOWN_HOST
                 return Reply(Outcome("fetch_dns", words), sign)
@@ -126,7 +129,7 @@ class Client:
                 raise error  # this machine's trouble says nothing about the link
             case aiohttp.ClientConnectorError(), _:
                 return Reply(lost, Sign.SILENCE)
-        return Reply(lost, worth_retrying=True)
+        return Reply(lost, Sign.SILENCE if proxied else Sign.ANSWER, worth_retrying=True)
 
 
 @asynccontextmanager

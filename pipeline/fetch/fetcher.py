@@ -16,7 +16,7 @@ from webtext.pipeline.fetch.network import NetworkWatch, Sign
 from webtext.pipeline.fetch.robots import MAX_ROBOTS_REDIRECTS, ROBOTS_LIFETIME, Robots
 from webtext.pipeline.fetch.settings import Fetch
 from webtext.pipeline.fetch.store import REDIRECT, ROBOTS, Outcome, Recorder, may_pass
-from webtext.urls import Address, canonical_key, parse_url
+from webtext.urls import Address, canonical_key, well_formed
 
 MAX_FAILURES_IN_A_ROW = 50
 MAX_PAUSE = 7 * 86_400
@@ -85,7 +85,7 @@ class _Fetcher:
         self._most_begun = max(connections * _PARKED_PER_CONNECTION, _MIN_PARKED)
         self._room = asyncio.Semaphore(self._most_begun)  # for those and the ones in a long wait
         self._hosts: WeakValueDictionary[str, _Host] = WeakValueDictionary()
-        self._begun = 0  # hosts that are not finished
+        self._begun = 0  # queues that are not finished
         self._done = 0  # links that progress has not heard of
 
     async def run(self) -> None:
@@ -100,14 +100,14 @@ class _Fetcher:
                     self._watch.judge(all_tried=admitting.done())
 
     async def _admit(self, group: asyncio.TaskGroup) -> None:
-        for site, links in self._frontier.sites():
+        for site, port, links in self._frontier.queues():
             await self._room.acquire()
             await self._slots.acquire()
             self._begun += 1
-            group.create_task(self._work_through(self._host(site), links))
+            group.create_task(self._work_through(self._host(site), port, links))
 
-    async def _work_through(self, host: _Host, links: int) -> None:
-        for number, url in enumerate(self._frontier.urls(host.site), 1):
+    async def _work_through(self, host: _Host, port: str, links: int) -> None:
+        for number, url in enumerate(self._frontier.urls(host.site, port), 1):
             await self._fetch_link(host, url, last=number == links)
             self._done += 1
             await asyncio.sleep(0)  # a long run of refused links must not starve the other hosts
@@ -118,7 +118,7 @@ class _Fetcher:
     async def _fetch_link(self, host: _Host, url: str, last: bool) -> None:
         """Follow redirects only between spellings of one address: any other target may have been fetched already."""
         for hops in range(self._settings.max_redirects + 1):
-            address = _address(url)
+            address = well_formed(url)
             outcome = await self._refusal(host, address) or await self._request(address, robots=False, last=last)
             respelled = outcome.status == REDIRECT and canonical_key(outcome.target) == canonical_key(url)
             if respelled and hops == self._settings.max_redirects:
@@ -160,7 +160,7 @@ class _Fetcher:
         for _ in range(MAX_ROBOTS_REDIRECTS + 1):
             if (outcome := await self._request(address, robots=True, last=False)).status != REDIRECT:
                 return outcome
-            address = _address(outcome.target)
+            address = well_formed(outcome.target)
         return Outcome(ROBOTS, "too many redirects")  # which RFC 9309 counts as no rules
 
     async def _request(self, address: Address, robots: bool, last: bool) -> Outcome:
@@ -213,9 +213,3 @@ class _Fetcher:
         if not (host := self._hosts.get(site)):
             host = self._hosts[site] = _Host(site, self._settings.delay, self._frontier.ready_at(site))
         return host
-
-
-def _address(url: str) -> Address:
-    address = parse_url(url)
-    assert address, "only well-formed addresses are queued"
-    return address

@@ -5,10 +5,12 @@ from collections.abc import Iterable, Iterator
 
 import pyarrow as pa
 
+from webtext.urls import well_formed
+
 _TABLES = """
     PRAGMA journal_mode = OFF;
     PRAGMA cache_size = -65536;
-    CREATE TABLE links (site TEXT, key BLOB, url TEXT, PRIMARY KEY (site, key)) WITHOUT ROWID;
+    CREATE TABLE links (site TEXT, port TEXT, key BLOB, url TEXT, PRIMARY KEY (site, port, key)) WITHOUT ROWID;
     CREATE TABLE pauses (site TEXT PRIMARY KEY, ready_at REAL) WITHOUT ROWID;
     CREATE TABLE robots (origin TEXT PRIMARY KEY, time REAL, content BLOB);"""
 
@@ -20,18 +22,24 @@ class Frontier:
 
     def add_links(self, links: pa.Table) -> None:
         """Queue addresses. Of those that share a key, one is requested."""
-        for batch in links.select(["site", "key", "url"]).to_batches(10_000):
+        for batch in links.to_batches(10_000):
+            keys, urls = batch["key"].to_pylist(), batch["url"].to_pylist()
+            rows = zip(map(well_formed, urls), keys, urls, strict=True)
             self._database.executemany(
-                "INSERT INTO links VALUES (?, ?, ?) ON CONFLICT DO UPDATE SET url = max(url, excluded.url)",
-                zip(*(column.to_pylist() for column in batch.columns), strict=True),
+                "INSERT INTO links VALUES (?, ?, ?, ?) ON CONFLICT DO UPDATE SET url = max(url, excluded.url)",
+                ((address.site, address.port, key, url) for address, key, url in rows),
             )
 
-    def sites(self) -> Iterable[tuple[str, int]]:
-        """Yield each site with its number of links. The longest queues start first, since they end last."""
-        return self._database.execute("SELECT site, count(*) FROM links GROUP BY site ORDER BY 2 DESC")
+    def queues(self) -> Iterable[tuple[str, str, int]]:
+        """Yield each site and port with its number of links. The longest queues start first, since they end last.
 
-    def urls(self, site: str) -> Iterator[str]:
-        return (url for (url,) in self._database.execute("SELECT url FROM links WHERE site = ?", (site,)))
+        Ports have queues of their own, so that a dead one does not keep a live one from being tried.
+        """
+        return self._database.execute("SELECT site, port, count(*) FROM links GROUP BY site, port ORDER BY 3 DESC")
+
+    def urls(self, site: str, port: str) -> Iterator[str]:
+        rows = self._database.execute("SELECT url FROM links WHERE site = ? AND port = ?", (site, port))
+        return (url for (url,) in rows)
 
     def pause(self, site: str, ready_at: float) -> None:
         self._database.execute(

@@ -5,6 +5,8 @@ import time
 from enum import Enum, auto
 from urllib.request import getproxies_environment
 
+import msgspec
+
 from webtext.errors import UsageError, WebtextError
 
 MAX_SILENT_HOSTS = 20
@@ -34,15 +36,23 @@ def proxies() -> dict[str, str]:
     return found
 
 
+class Situation(msgspec.Struct, frozen=True):
+    """What a task knows before its first request."""
+
+    answered: bool  # some host has, in this run
+    resumed: bool  # an earlier run has fetched
+    retrying: bool  # then it is no surprise if all hosts are dead
+    alone: bool  # no other task is fetching
+
+
 class NetworkWatch:
     """Holds back each failure that an outage could explain, until another host answers or none is left to try."""
 
-    def __init__(self, strict: bool, answered: bool, resumed: bool, retrying: bool) -> None:
+    def __init__(self, strict: bool, situation: Situation) -> None:
         self.held = 0
         self._strict = strict
-        self._answered = answered  # any host, in this run
-        self._resumed = resumed  # an earlier run has fetched
-        self._retrying = retrying  # then it is no surprise if all hosts are dead
+        self._situation = situation
+        self._answered = situation.answered
         self._last_answer = 0.0
         self._failed: set[str] = set()  # the hosts that have failed since
         self._doubtful: set[str] = set()  # those of them that are not plainly dead
@@ -61,7 +71,7 @@ class NetworkWatch:
             self._release()
         if sign in (Sign.ANSWER, Sign.NOTHING) or not self._strict or self._last_answer >= started:
             return False
-        believed = {Sign.REFUSAL: self._answered or self._resumed, Sign.UNKNOWN_HOST: self._answered}.get(sign)
+        believed = (sign is Sign.REFUSAL and self._ever_up) or (sign is Sign.UNKNOWN_HOST and self._answered)
         self._failed.add(site)
         if was_alive or not believed:
             self._doubtful.add(site)
@@ -76,13 +86,18 @@ class NetworkWatch:
     def judge(self, all_tried: bool) -> None:
         """Decide about the held failures, when no request can clear them: all hosts are tried, or too many wait."""
         silent = self._doubtful if all_tried else self._failed
-        if self._offline or (len(silent) >= MAX_SILENT_HOSTS and not self._retrying):
+        nothing_works = self._situation.alone and not self._ever_up
+        if self._offline or nothing_works or (len(silent) >= MAX_SILENT_HOSTS and not self._situation.retrying):
             raise WebtextError(
                 f"the network seems to be down: {len(self._failed)} host(s) in a row gave no answer ({self._cause})."
                 " What was fetched is kept; run again once it is back. If the hosts are really dead,"
                 " use --set fetch.stop_when_offline=false."
             )
         self._release()
+
+    @property
+    def _ever_up(self) -> bool:
+        return self._answered or self._situation.resumed
 
     def _release(self) -> None:
         if self.held:

@@ -45,7 +45,7 @@ class Fetch(Settings, frozen=True, kw_only=True):
     retries: Annotated[int, Meta(ge=0, le=10)] = 2
     max_redirects: Annotated[int, Meta(ge=0, le=20)] = 5
     connections: Annotated[int, Meta(ge=1, le=10_000)] = 1000  # hosts that each task works on at once
-    tasks: Positive | None = None  # at most; the default is the number of workers
+    tasks: Positive | None = None  # the default grows with the links, up to the number of workers
     stop_when_offline: bool = True
 
     def __post_init__(self) -> None:

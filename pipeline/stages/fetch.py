@@ -19,7 +19,7 @@ from webtext.pipeline.extract.page import warm_up
 from webtext.pipeline.fetch import store
 from webtext.pipeline.fetch.captures import Index, extract_pages, index_captures, place_of, spread_by_place
 from webtext.pipeline.fetch.download import Round, download, spread_by_site
-from webtext.pipeline.fetch.network import proxies
+from webtext.pipeline.fetch.network import Situation, proxies
 from webtext.pipeline.fetch.refusals import Rules
 from webtext.pipeline.fetch.resolve import Policy, Resolved, resolve_links
 from webtext.pipeline.fetch.settings import Fetch
@@ -84,7 +84,7 @@ def complete_fetched(run: Run, links: list[Bucketed], rules: dict[str, Rules]) -
         if rounds > settings.max_redirects:
             raise WebtextError(f"{corpus}/fetched lacks records that were just written to it. Run again.")
         hosts = [each.hosts for each in indexes.values() if each.hosts and max(each.ready_at, each.newest) > began]
-        _download(run, resolved, Round(hosts, began, rounds > 0, run.retry_failed))
+        _download(run, resolved, Round(hosts, began), answered=rounds > 0)
         indexes = _index(run, store.fetched_files(corpus), live=True)
     return indexes, _resolve(run, links, indexes, policy) if run.retry_failed else resolved
 
@@ -109,13 +109,14 @@ def _resolve(run: Run, links: list[Bucketed], indexes: Indexes, policy: Policy) 
     return total
 
 
-def _download(run: Run, resolved: Resolved, past: Round) -> None:
+def _download(run: Run, resolved: Resolved, past: Round, answered: bool) -> None:
     """No more tasks than can run at once, or a host with a long queue would hold up the tasks that wait."""
     settings, links = run.recipe.fetch, resolved.missing_rows
     owners = settings.tasks or min(run.executor.workers, 1 + links // LINKS_PER_TASK)
     (senders,) = regroup(run, FETCH, [resolved.missing], owners, spread_by_site)
+    situation = Situation(answered, resumed=past.run_began > 0, retrying=run.retry_failed, alone=owners == 1)
     for attempt in count():
-        tasks = [task(download, settings, past, attempt)] * owners
+        tasks = [task(download, settings, past, situation, attempt)] * owners
         results = run.execute(FETCH, tasks, [links // owners] * owners, senders=senders)
         present = {file.path.rpartition("/")[2] for file in store.fetched_files(run.work.corpus)}
         if any(name in present for names in results for name in names):

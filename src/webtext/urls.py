@@ -5,6 +5,7 @@ import re
 import socket
 from contextlib import suppress
 from functools import cache, lru_cache
+from itertools import filterfalse
 from typing import NamedTuple
 from urllib.parse import quote, unquote, urljoin
 
@@ -91,6 +92,13 @@ def parse_url(url: str) -> Address | None:
     return address if len(address.url) <= MAX_URL_CHARACTERS else None
 
 
+def well_formed(url: str) -> Address:
+    """Parse a URL that is known to have a key."""
+    address = parse_url(url)
+    assert address, url
+    return address
+
+
 def redirect_target(url: str, location: str) -> str | None:
     """Return the address that a Location header names, or None if it is no web address."""
     with suppress(ValueError):
@@ -128,7 +136,7 @@ def _key(rest: str) -> str:
     """`rest` is an address as it is requested, from after `www.` on."""
     page, _, query = _one_escaping(rest.partition("#")[0]).partition("?")
     page = page.rstrip("/")
-    pairs = [pair for pair in query.split("&") if pair and not _TRACKING.match(pair)]
+    pairs = list(filterfalse(_TRACKING.match, filter(None, query.split("&"))))
     if len(pairs) > 1:
         pairs.sort(key=lambda pair: pair.partition("=")[0])  # the order of a repeated name's values can matter
     return f"{page}?{'&'.join(pairs)}" if pairs else page

@@ -87,11 +87,13 @@ def test_an_untrusted_certificate_is_refused(tmp_path, site):
     assert not host.log
 
 
-def test_a_list_of_dead_links_finishes(tmp_path, site):
-    urls = [f"http://{closed_port()}/a", "http://gone.test/a", site({"/a": answer(404)}).url + "/a"]
-    for number, (url, reason) in enumerate(zip(urls, ["connection", "dns", "http_404"], strict=True)):
-        (tmp_path / str(number)).mkdir()
-        assert reasons(fetch(tmp_path / str(number), [url])[1]) == {url: f"fetch_{reason}"}
+def test_links_are_dead_only_once_some_host_has_answered(tmp_path, site):
+    fates = {f"http://{closed_port()}/a": "fetch_connection", "http://gone.test/a": "fetch_dns"}
+    with pytest.raises(WebtextError, match="network seems to be down"):
+        fetch(tmp_path, fates)
+    assert not (tmp_path / "corpus/fetched").exists()
+    fates[site({"/a": answer(404)}).url + "/a"] = "fetch_http_404"
+    assert reasons(fetch(tmp_path, fates)[1]) == fates
 
 
 @pytest.mark.parametrize(("failure", "hosts"), [(socket.EAI_AGAIN, 2), (socket.EAI_NONAME, 30)])
@@ -150,7 +152,7 @@ def test_redirects_to_dead_names_are_just_dead(tmp_path, site):
 
 def test_odd_host_names_cost_only_their_link(tmp_path):
     urls = [f"{scheme}://{host}/" for scheme, host in [("http", "xn--a.test"), ("https", "xn--.test"), ("https", "_-")]]
-    assert reasons(fetch(tmp_path, urls)[1]) == dict.fromkeys(urls, "fetch_dns")
+    assert reasons(fetch(tmp_path, urls, stop_when_offline=False)[1]) == dict.fromkeys(urls, "fetch_dns")
 
 
 def test_the_check_for_an_outage_can_be_turned_off(tmp_path, names):
@@ -165,3 +167,10 @@ def test_a_dead_proxy_stops_the_run(tmp_path, monkeypatch, proxy):
         fetch(tmp_path, ["http://a.test/"])
     assert "hunter2" not in str(raised.value)
     assert not (tmp_path / "corpus/fetched").exists()
+
+
+@pytest.mark.parametrize("route", [answer(502), hang_up, slow(1, hang_up)])
+def test_a_proxy_that_reaches_nothing_stops_the_run(tmp_path, site, monkeypatch, route):
+    monkeypatch.setenv("HTTP_PROXY", site({"http://a.test/robots.txt": route}).url)
+    with pytest.raises(WebtextError, match="network seems to be down"):
+        fetch(tmp_path, ["http://a.test/"], timeout=0.5)
