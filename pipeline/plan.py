@@ -10,6 +10,7 @@ from tqdm import tqdm
 from webtext.documents import without_credentials
 from webtext.pipeline import graph
 from webtext.pipeline.engine.run import Lookahead, Pending, Run
+from webtext.pipeline.sources.companions import data_files
 from webtext.pipeline.sources.settings import Crawl
 from webtext.pipeline.stages.extract import input_files
 
@@ -19,7 +20,9 @@ def describe_plan(run: Run) -> Iterator[str]:
     yield f"Corpus: {without_credentials(run.work.corpus)}"
     for name, source in recipe.sources.items():
         files = (
-            input_files(run, name) if isinstance(source, Crawl) else run.files(source.paths, f"sources.{name}.paths")
+            input_files(run, name)
+            if isinstance(source, Crawl)
+            else data_files(run, source.paths, f"sources.{name}.paths")
         )
         size = sum(max(file.size, 0) for file in files)
         amount = f"{len(files):,} file{'s' * (len(files) != 1)}" + (

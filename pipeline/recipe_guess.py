@@ -7,6 +7,7 @@ from typing import Any
 from webtext import storage
 from webtext.errors import UsageError
 from webtext.pipeline.engine.inputs import find_files
+from webtext.pipeline.sources.companions import without_companions
 from webtext.pipeline.sources.warc import is_crawl
 
 
@@ -17,7 +18,7 @@ def recipe_for_files(paths: Sequence[str], output: str) -> dict[str, Any]:
         if path.startswith("CC-MAIN-") and not os.path.exists(path):
             examples["crawl"] = path
             continue
-        for file in find_files(path, os.getcwd(), storage.resolve(output), "input"):
+        for file in without_companions(find_files(path, os.getcwd(), storage.resolve(output), "input"), [path]):
             if file.size:
                 examples["crawl" if is_crawl(file) else "documents"] = file.path
     if len(examples) > 1:

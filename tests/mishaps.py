@@ -27,3 +27,12 @@ def behave(job: Job, how: str, times: int) -> str:
             if how == "dawdle":
                 job.progress()
     return how
+
+
+_hoard = []
+
+
+def leak(job: Job, number: int) -> int:
+    """Keep 400 MB for good, as a leaking parser would in time, and return the worker's process id."""
+    _hoard.append(b"x" * (400 << 20))
+    return os.getpid()

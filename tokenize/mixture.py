@@ -38,7 +38,8 @@ def plan_mixture(
         raise WebtextError(
             f"{target}, and {float(shares[scarcest]):.1%} of that would be {float(epochs):,.1f} epochs of source "
             f"{scarcest}, which has {available[scarcest]:,} tokens; shards.max_epochs is {max_epochs:g}. "
-            f"Set shards.tokens to {possible} or less, {repeat}or lower the weight of {scarcest}. Only the mix will run again."
+            f"Set shards.tokens to {possible} or less, {repeat}or lower the weight of {scarcest}. "
+            "Only the mix will run again."
         )
     return _apportion(min(wanted, possible), shares)
 

@@ -52,7 +52,8 @@ def decode_book(content: bytes) -> str:
 
 def clean_book(text: str) -> str:
     text = _mend(text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n"))
-    text = _without_gutenberg(text)
+    front, text = _without_gutenberg(text)
+    text = front + text  # only now, so that one copy fewer of a long book is alive
     return _unwrap(text)
 
 
@@ -65,7 +66,8 @@ def _mend(text: str) -> str:
     return "\n".join(ftfy.fix_encoding(line) if _MOJIBAKE.search(line) else line for line in text.split("\n"))
 
 
-def _without_gutenberg(text: str) -> str:
+def _without_gutenberg(text: str) -> tuple[str, str]:
+    """Return the opening paragraphs without the producers' notes, and the rest without the licence."""
     start = _START.search(text, 0, _MARGIN)
     if not start and (start := _OLD_START.search(text, 0, _MARGIN)):
         # Some old files have their small print after the book.
@@ -80,7 +82,7 @@ def _without_gutenberg(text: str) -> str:
         position = first.end()
     *front, unfinished = (opening := text[position : min(position + _FRONT, stop)]).split("\n\n")
     kept = "".join(f"{paragraph}\n\n" for paragraph in front if not (start and _NOTE.search(paragraph)))
-    return kept + text[position + len(opening) - len(unfinished) : stop]
+    return kept, text[position + len(opening) - len(unfinished) : stop]
 
 
 def _unwrap(text: str) -> str:

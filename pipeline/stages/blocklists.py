@@ -12,6 +12,7 @@ from webtext.manifests.schema import Damage
 from webtext.pipeline.engine.run import Run
 from webtext.pipeline.engine.tasks import Stage, task
 from webtext.pipeline.engine.work import Job
+from webtext.pipeline.sources.companions import data_files
 from webtext.pipeline.sources.slices import whole
 from webtext.pipeline.sources.streams import Chunk, line_chunks, numbered_lines, read_head
 from webtext.storage import InputFile
@@ -39,7 +40,7 @@ class Built(msgspec.Struct):
 
 def check(run: Run) -> None:
     """Refuse a file that is no list of domains, judging by its start."""
-    for file in run.files(run.recipe.blocklists, "blocklists"):
+    for file in data_files(run, run.recipe.blocklists, "blocklists"):
         head = read_head(file)
         if not head:
             raise UsageError(f"blocklists: {file.path} is empty. Download it again, or take it off the list.")
@@ -52,7 +53,7 @@ def check(run: Run) -> None:
 
 def prepare(run: Run) -> str | None:
     """Return the name in `work/` to open with `Blocklist(job.local_path(name))`, or None if there are no lists."""
-    files = run.files(run.recipe.blocklists, "blocklists")
+    files = data_files(run, run.recipe.blocklists, "blocklists")
     if not files:
         return None
     [built] = run.execute(STAGE, [task(build, files)], [sum(file.size for file in files)])

@@ -13,6 +13,7 @@ from webtext.pipeline.engine.run import Run
 from webtext.pipeline.engine.tasks import Stage, task
 from webtext.pipeline.engine.work import Job
 from webtext.pipeline.sources.benchmarks import BenchmarkFiles, check_benchmark
+from webtext.pipeline.sources.companions import data_files
 from webtext.pipeline.sources.settings import Books
 from webtext.pipeline.stages.benchmark_cut import Cleaned, clean
 from webtext.pipeline.stages.benchmark_index import SavedIndex, build_index
@@ -82,7 +83,7 @@ def decontaminate(run: Run, parts: list[Part]) -> list[Part]:
 
 def _benchmarks(run: Run) -> list[BenchmarkFiles]:
     return [
-        BenchmarkFiles(name, run.files(benchmark.paths, f"benchmarks.{name}"), benchmark.fields)
+        BenchmarkFiles(name, data_files(run, benchmark.paths, f"benchmarks.{name}"), benchmark.fields)
         for name, benchmark in run.recipe.benchmarks.items()
     ]
 

@@ -10,6 +10,7 @@ from webtext.manifests.schema import Findings
 from webtext.pipeline.engine.parts import Part
 from webtext.pipeline.engine.run import Run
 from webtext.pipeline.recipe import AnySource
+from webtext.pipeline.sources.companions import data_files
 from webtext.pipeline.sources.formats import format_of
 from webtext.pipeline.sources.settings import Books, Crawl, Documents, Wikipedia
 from webtext.pipeline.sources.warc import is_crawl
@@ -53,7 +54,7 @@ def reference_parts(run: Run, entry: str, parts: list[Part]) -> list[Part]:
 
 def _reader(run: Run, path: str, key: str) -> Run:
     """Return a view of the run whose only source is this path, of the kind that its first file calls for."""
-    files = run.files([path], key)
+    files = data_files(run, [path], key)
     first = next((file for file in files if file.size), files[0])
     kind = Crawl if is_crawl(first) else _KINDS.get(format_of(first), Documents)
     sources: dict[str, AnySource] = {_name(path): kind(paths=(path,))}

@@ -48,6 +48,7 @@ def test_files_without_a_recipe_give_the_same_bytes_on_one_worker_and_two(tmp_pa
     for file in range(3):
         pages = [(f"https://a.example/{file}/{n}", html_page(prose(10 * file + n))) for n in range(15)]
         write_warc(tmp_path / "my [warcs]" / f"{file}.warc.gz", pages)
+    (tmp_path / "my [warcs]/README.md").write_text("About this crawl")
     for workers in (1, 2):
         result = command("run", "my [warcs]", "-o", f"corpus{workers}", "--workers", workers, cwd=tmp_path)
         assert result.returncode == 0, result.stderr

@@ -4,6 +4,7 @@ import shutil
 import signal
 import subprocess
 import time
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
 
@@ -16,7 +17,7 @@ from webtext.pipeline.engine.runners import PoolExecutor
 from webtext.pipeline.engine.tasks import Stage, task
 
 from corpora import WEBTEXT, build, command, manifest_of, mixed_recipe, shard_hashes, text_source, write_recipe
-from mishaps import behave
+from mishaps import behave, leak
 from support import make_run, prose
 
 STAGE = Stage("mishaps", ("errors.py",))
@@ -121,3 +122,8 @@ def test_kills_at_random_moments_never_change_the_result(tmp_path):
             )
         assert command("run", recipe).returncode == 0
         assert shard_hashes(corpus) == expected
+
+
+def test_a_worker_that_has_grown_is_replaced(run):
+    workers = Counter(run.execute(STAGE, [task(leak, number) for number in range(6)]))
+    assert max(workers.values()) <= 2
