@@ -10,6 +10,8 @@ import shutil
 from collections.abc import Iterator
 from pathlib import Path
 
+import xxhash
+
 from harness import WEBTEXT, build, measure, real_texts, report, scratch, warm_caches, write_texts
 
 FILTERS = ["wikipedia", "language", "gopher", "c4", "fineweb", "personal_data"]
@@ -23,7 +25,7 @@ def documents(count: int) -> Iterator[str]:
     for number in range(count):
         fate = chance.random()
         seed = chance.randrange(number + 1) if fate < 0.1 else number
-        picks = (hash((seed, place)) % len(sentences) for place in range(5))
+        picks = (xxhash.xxh3_64_intdigest(b"%d" % seed, place) % len(sentences) for place in range(5))
         yield " ".join(sentences[pick] for pick in picks) + " Read more." * (fate < 0.05)
 
 

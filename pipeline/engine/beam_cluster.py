@@ -178,3 +178,4 @@ class ClusterExecutor(WatchedExecutor):
         finally:
             over.set()
             watcher.join()
+        self.progress.show(sum(sizes.values()))

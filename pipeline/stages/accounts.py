@@ -76,6 +76,8 @@ def _allot(run: Run, accounts: dict[str, SourceAccount], findings: Findings) -> 
         causes = "\n".join(f"source {name} has no text to train on: {_fate(accounts[name])}." for name in empty)
         damage = f"\nThe input is damaged:\n{list_damage(findings.damaged)}" if findings.damaged else ""
         fix = "Check its paths and filters" + (", or give it the weight 0." if len(accounts) > len(empty) else ".")
+        if any("fetch_private_address" in accounts[name].dropped for name in empty):
+            fix += " Links to a private network are fetched only if `fetch.allow_networks` names it."
         raise WebtextError("\n".join([causes + damage, *findings.warnings, fix]))
     shares = normalise(weights or available)
     quotas = plan_mixture(available, shares, run.recipe.shards.tokens, run.recipe.shards.max_epochs)
