@@ -178,4 +178,3 @@ class ClusterExecutor(WatchedExecutor):
         finally:
             over.set()
             watcher.join()
-        self.progress.show(sum(sizes.values()))

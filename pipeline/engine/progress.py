@@ -24,14 +24,13 @@ class Progress:
         self._bar: Any = None
         self._meter: dict[str, Any] = {}
         self._cached = self._ran = 0
-        self._amount = (0, "")  # the size and unit of the current phase
-        self._longest = (0.0, 0, "")  # the seconds, size and unit of the stage's longest phase that has a size
+        self._largest = (0, "")  # the size and unit of the stage's largest phase
         self._stage_start = self._phase_start = self._last_line = 0.0
 
     def begin(self, stage: Stage, cached: int, pending: int) -> None:
         if self._stage is None or self._stage.name != stage.name:
             self.end()
-            self._stage, self._cached, self._ran, self._longest = stage, 0, 0, (0.0, 0, "")
+            self._stage, self._cached, self._ran, self._largest = stage, 0, 0, (0, "")
             self._stage_start = self._last_line = time.monotonic()
         self._cached += cached
         self._ran += pending
@@ -40,7 +39,9 @@ class Progress:
         """Return what each task adds to the bar: its size, or 1 where tasks have none."""
         sizes = {assignment.name: assignment.size for assignment in phase.assignments}
         total = sum(sizes.values())
-        self._amount = total, phase.stage.unit
+        if total:  # a count of documents or links says more than one of bytes
+            amounts = self._largest, (total, phase.stage.unit)
+            self._largest = max(amounts, key=lambda amount: (amount[1] not in ("", "bytes"), amount[0]))
         self._phase_start = time.monotonic()
         self._meter = {
             "total": total or len(sizes),
@@ -55,8 +56,6 @@ class Progress:
 
     def show(self, done: int) -> None:
         now = time.monotonic()
-        if self._amount[0]:
-            self._longest = max(self._longest, (now - self._phase_start, *self._amount))
         if self._bar is not None:
             self._bar.update(done - self._bar.n)
         elif self._stage and now - self._last_line >= _LINE_SECONDS:
@@ -72,7 +71,7 @@ class Progress:
         seconds = time.monotonic() - self._stage_start
         summary = "cached"
         if self._ran:
-            amount, unit = self._longest[1:] if self._longest[1] else (self._ran, "tasks")
+            amount, unit = self._largest if self._largest[0] else (self._ran, "tasks")
             summary = f"{amount:,} {unit} in {seconds:.1f} s, {amount / seconds:,.0f} a second"
             summary += f" ({self._cached} of {self._cached + self._ran} tasks cached)" if self._cached else ""
         self.say(f"{self._stage.name:<17}{summary}")
