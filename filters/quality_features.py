@@ -5,8 +5,6 @@ tool prepared a text. Its straight quotes alone would tell WebText from much of 
 All numbers look alike, since years tell when a text was collected.
 """
 
-from collections.abc import Iterator
-from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -19,7 +17,6 @@ from webtext.filters.words import Bounds, Bytes, Offsets, Words, ngram_hashes, s
 from webtext.hashing import Hashes
 from webtext.jit import kernel
 
-_BATCH_BYTES = 1 << 20
 _IS_MARK = np.isin(np.arange(256), list(b'.,;:?!"()$%&@/'))
 _QUOTE, _STOP = ord('"'), ord(".")
 
@@ -40,14 +37,6 @@ class Features(NamedTuple):
         """The document of each hash."""
         documents = np.arange(len(self.pair_bounds) - 1)
         return np.repeat(np.tile(documents, 2), np.r_[np.diff(self.tokens.bounds), np.diff(self.pair_bounds)])
-
-
-def batches(texts: pa.ChunkedArray) -> Iterator[pa.Array]:
-    """Cut texts into runs of about a megabyte, because features take several times the room of their text."""
-    for chunk in texts.chunks:
-        batch_of = utf8_of(chunk)[1][1:] // _BATCH_BYTES
-        for start, end in pairwise([*np.flatnonzero(np.diff(batch_of, prepend=-1)).tolist(), len(chunk)]):
-            yield chunk.slice(start, end - start)
 
 
 def features_of(texts: pa.Array) -> Features:

@@ -7,8 +7,9 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from webtext.documents import text_batches
 from webtext.filters.fasttext_models import END_OF_LINE, LABEL_PREFIX
-from webtext.filters.quality_features import batches, features_of, spell
+from webtext.filters.quality_features import features_of, spell
 from webtext.filters.quality_model import GOOD, OTHER, Floats, average, fold_of, rows_in, sigmoid
 from webtext.hashing import Hashes
 
@@ -36,7 +37,7 @@ def make_examples(texts: pa.ChunkedArray, good: Flags, parents: Hashes, weights:
     vocabulary = _shared_features(texts)
     spellings, spelt = np.empty(len(vocabulary), object), np.zeros(len(vocabulary), bool)
     lists, counts = [], []
-    for batch in batches(texts):
+    for batch in text_batches(texts):
         features = features_of(batch)
         rows, owners = rows_in(vocabulary, features.hashes), features.owners
         known = np.flatnonzero(rows >= 0)
@@ -52,7 +53,7 @@ def make_examples(texts: pa.ChunkedArray, good: Flags, parents: Hashes, weights:
 def _shared_features(texts: pa.ChunkedArray) -> Hashes:
     """Return the features that most texts have, among those that at least two have."""
     found = np.empty(0, np.uint64)
-    for batch in batches(texts):
+    for batch in text_batches(texts):
         features = features_of(batch)
         hashes = features.hashes
         _, firsts = np.unique(hashes + (features.owners.astype(np.uint64) << np.uint64(32)), return_index=True)

@@ -5,10 +5,9 @@ from collections.abc import Iterator
 import msgspec
 import numpy as np
 
-from webtext.documents import without_credentials
+from webtext.documents import text_batches, without_credentials
 from webtext.errors import UsageError, suggest
 from webtext.filters import fasttext_models, words
-from webtext.filters.quality_features import batches
 from webtext.filters.quality_model import GOOD, load_classifier
 from webtext.filters.quality_settings import Quality
 from webtext.manifests.findings import QualityReport
@@ -30,6 +29,7 @@ SCORE = Stage(
 
 HISTOGRAM_BINS = 20
 
+_BATCH_BYTES = 4 << 20  # Arrow builds its table of the vocabulary anew for each
 _GOOD_LABELS = (GOOD, "hq")  # ours and DCLM's
 
 
@@ -97,7 +97,7 @@ def _score(job: Job, part: Part, model: str, label: str) -> Scored:
     documents, path = read_documents(job, part, ["text", "draw"]), job.local_path(model)
     classifier, draws = load_classifier(path), documents["draw"].to_numpy()
     scores, start = np.empty(len(documents), np.float32), 0
-    for batch in batches(documents["text"]):
+    for batch in text_batches(documents["text"], _BATCH_BYTES):
         rows = slice(start, start := start + len(batch))
         if classifier:
             chances = classifier.scores(batch, draws[rows])

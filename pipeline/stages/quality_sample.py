@@ -8,8 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from webtext.documents import DOCUMENTS, with_column
-from webtext.filters.quality_features import batches
+from webtext.documents import DOCUMENTS, text_batches, with_column
 from webtext.filters.words import Offsets, split_words, text_draws
 from webtext.hashing import Hashes, redraw
 from webtext.pipeline.engine.parts import Part, read_documents
@@ -47,7 +46,7 @@ def sample_part(job: Job, part: Part, limit: int, seed: int, source: str, plan: 
     """Save a part's picked passages. `plan` is the filters of `source`, for documents that are not its own."""
     documents = read_documents(job, part).select(DOCUMENTS.names)
     if documents["draw"].null_count:
-        draws = [text_draws(batch, split_words(batch)) for batch in batches(documents["text"])]
+        draws = [text_draws(batch, split_words(batch)) for batch in text_batches(documents["text"])]
         documents = with_column(documents, "draw", np.concatenate(draws))
     draws, sizes = documents["draw"].to_numpy(), pc.binary_length(documents["text"]).to_numpy()
     most = sizes // (2 * PASSAGE_WORDS) + 1  # a word takes two bytes at least
@@ -104,7 +103,7 @@ def _cut(documents: pa.Table, draws: Hashes, limit: int, seed: int) -> tuple[pa.
 
 
 def _with_word_starts(texts: pa.ChunkedArray) -> Iterator[tuple[memoryview, Offsets]]:
-    for batch in batches(texts):
+    for batch in text_batches(texts):
         words = split_words(batch)
         for text, starts in zip(batch, np.split(words.starts, words.bounds[1:-1]), strict=True):
             yield memoryview(text.as_buffer()), starts

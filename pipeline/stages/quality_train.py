@@ -7,9 +7,9 @@ import numpy as np
 import pyarrow as pa
 from msgspec.structs import replace
 
+from webtext.documents import text_batches
 from webtext.errors import WebtextError
 from webtext.filters import language, quality_training
-from webtext.filters.quality_features import batches
 from webtext.filters.quality_model import FOLDS, save_classifier
 from webtext.filters.quality_settings import Quality
 from webtext.filters.quality_training import Examples
@@ -124,7 +124,7 @@ def _prepare(job: Job, quotas: tuple[tuple[tuple[str, ...], int], ...], loose: t
     good = np.arange(sum(map(len, groups))) >= len(groups[0])
     passages = pa.concat_tables(groups)
     del groups
-    codes = np.array([code for batch in batches(passages["text"]) for code in language.guess(batch, "")], object)
+    codes = np.array([code for batch in text_batches(passages["text"]) for code in language.guess(batch, "")], object)
     # Text in no language at all is a matter of quality, so it counts as the reference's own.
     spoken = Counter(codes[good & (codes != "")]) or Counter(codes[codes != ""])
     codes[codes == ""] = max(spoken, key=spoken.__getitem__, default=language.UNKNOWN)

@@ -6,7 +6,7 @@ import msgspec
 import numpy as np
 import pyarrow as pa
 
-from webtext.documents import batches
+from webtext.documents import text_batches
 from webtext.errors import WebtextError
 from webtext.pipeline.engine.parts import Part, read_documents
 from webtext.pipeline.engine.run import Run
@@ -44,8 +44,8 @@ def _encode(job: Job, part: Part, vocabulary: Vocabulary) -> Tokenized:
     documents, encoder = read_documents(job, part, ["id", "draw", "text"]), encoder_of(job, vocabulary)
     width = token_bytes(vocabulary.size)
     encoded = [np.empty(0, f"<u{width}")]
-    for batch in batches(documents, _BATCH_BYTES):
-        encoded.append(encoder.encode(batch["text"].chunk(0)).astype(encoded[0].dtype))
+    for batch in text_batches(documents["text"], _BATCH_BYTES):
+        encoded.append(encoder.encode(batch).astype(encoded[0].dtype))
         job.progress(len(batch))
     tokens = np.concatenate(encoded)
     del encoded

@@ -92,6 +92,10 @@ def batches(documents: pa.Table, size: int = BATCH_BYTES, rows: int = 1 << 20) -
         yield documents.slice(start, end - start)
 
 
+def text_batches(texts: pa.ChunkedArray, size: int = BATCH_BYTES) -> Iterator[pa.Array]:
+    return (_one_array(batch["text"]) for batch in batches(pa.table({"text": texts}), size))
+
+
 def id_halves(ids: pa.Array | pa.ChunkedArray) -> NDArray[np.uint64]:
     """Return each id as two numbers that sort as the id does."""
     return as_matrix(ids, ">u8").astype(np.uint64)
