@@ -64,7 +64,9 @@ def codec_of(head: bytes) -> Codec | None:
 def dictionary_codec(dictionary: bytes) -> Codec:
     """Return the codec for the content of a DICTIONARY_FRAME, which may itself be compressed."""
     with suppress(*CODEC_ERRORS):  # the frames that need it are then reported as corrupt
-        return zstd_codec(decompress_start(ZSTD, dictionary, MAX_DICTIONARY_BYTES) or dictionary)
+        codec = zstd_codec(decompress_start(ZSTD, dictionary, MAX_DICTIONARY_BYTES) or dictionary)
+        codec.start()  # which is when zstd first looks at the dictionary
+        return codec
     return ZSTD
 
 

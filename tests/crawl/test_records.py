@@ -8,7 +8,7 @@ import tracemalloc
 import pytest
 from backports import zstd
 from crawl_support import members, page, read, record, response, url, urls
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from warcio import ArchiveIterator
 
@@ -205,6 +205,7 @@ def test_a_bomb_is_left_unfinished(tmp_path, monkeypatch):
 
 @settings(max_examples=300, derandomize=True, deadline=None)
 @given(st.sampled_from(sorted(LAYOUTS)), st.floats(0, 1), st.integers(0, 900), st.binary(max_size=40))
+@example("zstd with a dictionary", 1 / 64, 1, b"")
 def test_a_mangled_file_never_raises_and_never_loses_pages_silently(tmp_path_factory, layout, share, removed, added):
     content = LAYOUTS[layout]
     at = int(share * (len(content) - 1000))
