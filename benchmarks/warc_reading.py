@@ -7,7 +7,6 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-from harness import DATA, TOOLS, report
 from isal import igzip
 from warcio import ArchiveIterator
 
@@ -16,6 +15,8 @@ from webtext.pipeline.extract.page import MAX_PAGE_BYTES
 from webtext.pipeline.sources.http_bodies import decode_body
 from webtext.pipeline.sources.slices import whole
 from webtext.pipeline.sources.warc import CrawlReader, Page
+
+from harness import DATA, TOOLS, report
 
 ROUNDS = 3
 
