@@ -7,6 +7,6 @@ from pathlib import Path
 
 from harness import report
 
-scripts = sorted(path for path in Path(__file__).parent.glob("*.py") if path.stem not in ("all", "harness"))
+scripts = sorted(path for path in Path(__file__).parent.glob("*.py") if path.stem not in ("all", "harness", "measure"))
 chosen = [script for script in scripts if script.stem in sys.argv[1:] or len(sys.argv) == 1]
 report({script.stem: json.loads(subprocess.check_output([sys.executable, script])) for script in chosen})

@@ -1,28 +1,21 @@
 """What the benchmarks share: where the data is, and how a command's cost is measured. Linux only."""
 
 import compileall
-import ctypes
 import gzip
 import json
 import os
-import resource
 import subprocess
 import sys
 import tempfile
-import time
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-
-import psutil
 
 ROOT = Path(__file__).resolve().parents[1]
 DATA = Path(os.environ.get("WEBTEXT_DATA", ROOT.parent / "shared" / "data"))
 TOOLS = DATA.parent / "tools"
 WEBTEXT = Path(sys.executable).with_name("webtext")
-
-_PR_SET_CHILD_SUBREAPER = 36
 
 
 @dataclass(frozen=True)
@@ -37,23 +30,7 @@ class Cost:
 
 
 def measure(command: Sequence[str | Path]) -> Cost:
-    """Run a command. Its orphans are adopted and waited for, so that their CPU time counts too."""
-    ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
-    bystanders = set(psutil.Process().children())
-    start = time.monotonic()
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
-        assert process.stdout
-        output = process.stdout.read()
-        _, status, usage = os.wait4(process.pid, 0)
-    wall = time.monotonic() - start
-    if status:
-        raise RuntimeError(f"{command} ended with status {status}")
-    usages: list[resource.struct_rusage] = [usage]
-    for orphan in set(psutil.Process().children()) - bystanders:
-        with suppress(ChildProcessError):
-            usages.append(os.wait4(orphan.pid, 0)[2])
-    cpu = sum(each.ru_utime + each.ru_stime for each in usages)
-    return Cost(cpu, wall, max(each.ru_maxrss for each in usages) >> 10, output)
+    return Cost(*json.loads(subprocess.check_output([sys.executable, ROOT / "benchmarks/measure.py", *command])))
 
 
 def peer_command(script: Path) -> list[str | Path]:
