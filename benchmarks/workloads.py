@@ -65,7 +65,9 @@ def wikipedia_dump(folder: Path, times: int) -> dict:
 
 
 def other_languages(folder: Path, times: int) -> dict:
-    texts = real_texts("reference/quality-labels/*") * times
+    """Documents of ten sentences, in 75 languages."""
+    sentences = real_texts("langid/*.jsonl.gz")
+    texts = [" ".join(sentences[start : start + 10]) for start in range(0, len(sentences), 10)] * 2 * times
     path = write_texts(folder / "a.jsonl", texts)
     return source("documents", path, filters=WEB_FILTERS) | {"language": "any", "dedup": False}
 
