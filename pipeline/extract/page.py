@@ -1,6 +1,7 @@
 """Turns a page's bytes into its main text."""
 
 import re
+import warnings
 from dataclasses import dataclass
 from typing import cast
 
@@ -94,7 +95,8 @@ def read_page(document: turbohtml.Document) -> tuple[Outline, list[tuple[str, st
 
 
 def _trafilatura_text(html: str) -> str:
-    import trafilatura
+    with warnings.catch_warnings(action="ignore"):  # about SOCKS, for a downloader that we do not use
+        import trafilatura
 
     # Its `deduplicate` remembers earlier pages, so a page's text would depend on them.
     return trafilatura.extract(html, include_comments=False, deduplicate=False) or ""

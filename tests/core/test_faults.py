@@ -80,7 +80,11 @@ def test_stopping_the_driver_leaves_no_process(tmp_path, stop):
     (tmp_path / "slow.py").write_text("import time\ndef wait(document):\n    open('began', 'w')\n    time.sleep(500)")
     recipe = write_recipe(tmp_path, sources={"a": text_source(tmp_path, "a", ["x"], filters={"custom": "slow:wait"})})
     with subprocess.Popen(
-        [*WEBTEXT, "run", recipe], cwd=tmp_path, stderr=subprocess.PIPE, start_new_session=True
+        [*WEBTEXT, "run", recipe],
+        cwd=tmp_path,
+        stderr=subprocess.PIPE,
+        start_new_session=True,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # a shell's background job ignores it
     ) as driver:
         while not (tmp_path / "began").exists():
             assert driver.poll() is None, driver.stderr.read()
