@@ -36,19 +36,25 @@ class UserFilter:
     name: str  # module:function
     function: Callable[[Document], Answer]
     source: str
+    skip: tuple[str, ...]  # ids of documents that the function must not see
+    announce: Callable[[str], object]  # hears what a crash or a hang would be due to
 
     def apply(self, documents: pa.Table) -> tuple[Rejections, pa.Array]:
         """Return the documents to drop, and the texts of all."""
         rejections: Rejections = {}
         texts = documents["text"].to_pylist()
-        for row, (url, language) in enumerate(
-            zip(documents["url"].to_pylist(), documents["language"].to_pylist(), strict=True)
-        ):
+        for row, about in enumerate(documents.select(["id", "url", "language"]).to_pylist()):
+            name, url, language = about["id"].hex(), about["url"], about["language"]
+            if name in self.skip:
+                rejections[row] = "skipped", "it is on the recipe's `skip` list"
+                continue
+            self.announce(f"{name} ({url or self.source}, in {self.name})")
             match self._ask(Document(texts[row], url, language, self.source)):
                 case str(text):
                     texts[row] = text.encode(errors="replace")
                 case Drop(reason, detail):
                     rejections[row] = "custom_" + re.sub(r"\W+", "_", str(reason).lower()), str(detail) or self.name
+        self.announce("")
         return rejections, pa.array(texts, pa.large_string())
 
     def _ask(self, document: Document) -> Answer:

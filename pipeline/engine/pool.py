@@ -8,6 +8,7 @@ from contextlib import suppress
 from multiprocessing import Pipe
 from multiprocessing.connection import Connection
 
+from webtext.documents import is_id
 from webtext.errors import UsageError, WebtextError
 from webtext.pipeline.engine.supervisor import ATTEMPTS, Failure, Update
 from webtext.pipeline.engine.tasks import Assignment
@@ -79,6 +80,11 @@ class Pool:
                 process.wait()
 
 
+def _skip_entry(record: str) -> str | None:
+    """A record's name is PATH@OFFSET, or starts with a document's id."""
+    return record[:32] if is_id(record[:32]) else record if record.rpartition("@")[2].isdigit() else None
+
+
 def failure_error(stage: str, failures: Sequence[Failure]) -> WebtextError:
     """Say what went wrong with a phase, and how to get past it."""
     if fatal := next((failure for failure in failures if failure.fatal), None):
@@ -86,6 +92,6 @@ def failure_error(stage: str, failures: Sequence[Failure]) -> WebtextError:
     lines = [f"{len(failures)} of the {stage} tasks failed {ATTEMPTS} times. The others are done and will be kept."]
     for failure in failures[:_FAILURES_SHOWN]:
         lines.append(f"At {failure.record}, {failure.problem}" if failure.record else f"In one, {failure.problem}")
-    if records := [failure.record for failure in failures if failure.record.rpartition("@")[2].isdigit()]:
+    if records := [entry for failure in failures if (entry := _skip_entry(failure.record))]:
         lines += ["To go on without these records, add them to the recipe:", "skip:", *(f"  - {r!r}" for r in records)]
     return WebtextError("\n".join(lines))

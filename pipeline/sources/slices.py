@@ -9,7 +9,7 @@ import msgspec
 import xxhash
 
 from webtext import storage
-from webtext.documents import without_credentials
+from webtext.documents import is_id, without_credentials
 from webtext.errors import UsageError, WebtextError
 from webtext.pipeline.sources.http import UNSEEN, HttpFile, is_http
 from webtext.storage import InputFile
@@ -124,5 +124,5 @@ def check_skips(skip: Sequence[str], inputs: Iterable[InputFile]) -> None:
     paths = set(map(shown_path, inputs)) if skip else set()
     for entry in skip:
         path, _, offset = entry.rpartition("@")
-        if path not in paths or not offset.isdecimal():
-            raise UsageError(f"skip: {entry} matches no input. Copy PATH@OFFSET from the failed run's message.")
+        if not is_id(entry) and (path not in paths or not offset.isdecimal()):
+            raise UsageError(f"skip: {entry} matches no input. Copy it from the failed run's message.")

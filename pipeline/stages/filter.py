@@ -7,6 +7,7 @@ import msgspec
 import pyarrow as pa
 from msgspec.structs import replace
 
+from webtext.documents import is_id
 from webtext.errors import UsageError, suggest
 from webtext.filters import chain, language, words
 from webtext.filters.blocklist import Blocklist
@@ -38,6 +39,7 @@ class Plan(msgspec.Struct, frozen=True):
     languages: tuple[str, ...]
     blocklist: str | None
     user_code: tuple[UserCode, ...]
+    skip: tuple[str, ...]
 
 
 def check(run: Run) -> None:
@@ -83,6 +85,7 @@ def filter_plan(run: Run, name: str) -> Plan:
         run.recipe.language if filters.language or filters.has_heuristics else (),
         blocklists.prepare(run) if source.kind in _WEB_KINDS else None,
         tuple(share_function(run, custom, f"{key}.custom") for custom in filters.custom),
+        tuple(entry for entry in run.recipe.skip if filters.custom and is_id(entry)),
     )
 
 
@@ -99,6 +102,13 @@ def filter_table(job: Job, documents: pa.Table, source: str, plan: Plan) -> tupl
     blocklist = Blocklist(job.local_path(plan.blocklist)) if plan.blocklist else None
     with ExitStack() as stack:
         user_filters = [
-            UserFilter(code.function, stack.enter_context(load_function(job, code)), source) for code in plan.user_code
+            UserFilter(
+                code.function,
+                stack.enter_context(load_function(job, code)),
+                source,
+                plan.skip,
+                partial(job.progress, 0),
+            )
+            for code in plan.user_code
         ]
         return chain.apply_filters(documents, filters, plan.languages, blocklist, user_filters, job.progress)

@@ -56,6 +56,10 @@ def document_id(source: str, url: str | None, content: bytes) -> bytes:
     return state.digest()
 
 
+def is_id(text: str) -> bool:
+    return re.fullmatch("[0-9a-f]{32}", text) is not None
+
+
 def as_matrix(column: pa.Array | pa.ChunkedArray, dtype: DTypeLike) -> NDArray[Any]:
     """View a column of fixed-size binary values as a row of numbers each."""
     array = _one_array(column)

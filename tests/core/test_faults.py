@@ -131,3 +131,18 @@ def test_kills_at_random_moments_never_change_the_result(tmp_path):
 def test_a_worker_that_has_grown_is_replaced(run):
     workers = Counter(run.execute(STAGE, [task(leak, number) for number in range(6)]))
     assert max(workers.values()) <= 2
+
+
+def test_a_document_that_kills_a_users_filter_is_named_and_can_be_skipped(tmp_path):
+    (tmp_path / "mine.py").write_text(
+        "import os\ndef check(document):\n    return document.text == 'good' or os.abort()"
+    )
+    rows = ["good", {"text": "poison", "url": "https://a.example/poison"}]
+    recipe = write_recipe(tmp_path, sources={"a": text_source(tmp_path, "a", rows, filters={"custom": "mine:check"})})
+    failed = command("run", recipe, cwd=tmp_path)
+    assert failed.returncode == 1
+    assert "https://a.example/poison" in failed.stderr
+    with recipe.open("a") as file:
+        file.write(failed.stderr[failed.stderr.index("\nskip:") :])
+    assert command("run", recipe).returncode == 0
+    assert manifest_of(tmp_path / "corpus")["sources"]["a"]["dropped"] == {"skipped": 1}

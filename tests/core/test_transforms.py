@@ -5,8 +5,11 @@ import apache_beam as beam
 from apache_beam.options.pipeline_options import PipelineOptions
 
 from webtext.pipeline import bridges, graph, transforms
+from webtext.pipeline.engine.beam_tasks import RunTasks
+from webtext.pipeline.engine.tasks import Assignment, task
 
 from corpora import assert_accounted, manifest_of, rows_of, text_source, texts_of, write_recipe
+from mishaps import behave
 from support import ROOT, dropped_rows, html_page, make_run, prose, write_jsonl, write_warc
 
 
@@ -52,3 +55,15 @@ def test_all_that_comes_of_a_page_inherits_its_opt_out(tmp_path):
     (page,) = bridges.documents_of(run.work, part)
     halves = bridges.part_from(run.work, "a/", part, [page | {"text": prose(seed)} for seed in (2, 3)])
     assert [row["reason"] for row in dropped_rows(run, graph.filter_parts(run, [halves]))] == ["opt_out"] * 2
+
+
+def test_tasks_are_counted_in_beams_metrics(tmp_path):
+    assignments = [Assignment(str(tmp_path), f"stage/{n}", task(behave, "raise", n), 5) for n in (0, 9)]
+    pipeline = beam.Pipeline(options=PipelineOptions(["--runner=FnApiRunner"]))
+    _ = pipeline | beam.Create(assignments) | RunTasks(60)
+    counters = pipeline.run().metrics().query()["counters"]
+    assert {each.key.metric.name: each.result for each in counters} == {
+        "stage_tasks": 1,
+        "stage_amount": 5,
+        "stage_failures": 1,
+    }
