@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from webtext.documents import SKIPPED
 from webtext.errors import WebtextError
 from webtext.filters.rejections import Rejections
 
@@ -46,7 +47,7 @@ class UserFilter:
         for row, about in enumerate(documents.select(["id", "url", "language"]).to_pylist()):
             name, url, language = about["id"].hex(), about["url"], about["language"]
             if name in self.skip:
-                rejections[row] = "skipped", "it is on the recipe's `skip` list"
+                rejections[row] = SKIPPED
                 continue
             self.announce(f"{name} ({url or self.source}, in {self.name})")
             match self._ask(Document(texts[row], url, language, self.source)):

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from webtext.documents import utf8_of
 from webtext.filters.words import Bounds, ngram_hashes, split_words
-from webtext.hashing import Hashes
+from webtext.hashing import Hashes, group_starts
 from webtext.jit import kernel
 
 Signatures = NDArray[np.uint16]
@@ -85,8 +85,7 @@ def pair_with_best(keys: Hashes, ranks: Hashes, places: Hashes) -> tuple[NDArray
     repeated = keys[order[1:]] == keys[order[:-1]]
     order = order[np.append(repeated, False) | np.append(False, repeated)] if len(order) else order
     order = order[np.lexsort((places[order], ranks[order], keys[order]))]
-    first = np.ones(len(order), bool)
-    first[1:] = keys[order[1:]] != keys[order[:-1]]
+    first = group_starts(keys[order])
     bests = order[first][first.cumsum() - 1]
     return bests[~first], order[~first]
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import msgspec
 
-from webtext.manifests.schema import Manifest
+from webtext.manifests.schema import Damage, Manifest
 from webtext.terminal import inert
 
 TOKENS_PER_PARAMETER = 20  # Hoffmann et al. 2022
@@ -101,6 +101,11 @@ def benchmark_rows(manifest: Manifest) -> Rows:
     return rows
 
 
+def list_damage(damaged: list[Damage]) -> str:
+    lines = [f"  {damage.path} at byte {damage.offset:,}: {damage.problem}" for damage in damaged[:_LISTED]]
+    return "\n".join(lines + ([f"  and {len(damaged) - _LISTED:,} more"] if len(damaged) > _LISTED else []))
+
+
 def describe(manifest: Manifest, corpus: str = "CORPUS", *, troubles: bool = True) -> str:
     """Return the text of `inspect`, safe to print. `troubles` are damage and warnings, which a run shows itself."""
     sections = [
@@ -113,9 +118,7 @@ def describe(manifest: Manifest, corpus: str = "CORPUS", *, troubles: bool = Tru
     if manifest.recipe["shards"]["per_source"] and (setting := blend(manifest, corpus)):
         sections.append(["Blend", f"  {setting}"])
     if troubles and manifest.damaged:
-        damaged = [f"  {each.path} at byte {each.offset:,}: {each.problem}" for each in manifest.damaged[:_LISTED]]
-        more = [f"  and {len(manifest.damaged) - _LISTED:,} more"] if len(manifest.damaged) > _LISTED else []
-        sections.append(["Damaged input", *damaged, *more])
+        sections.append(["Damaged input", list_damage(manifest.damaged)])
     if troubles and manifest.warnings:
         sections.append(["Warnings", *(f"  {warning}" for warning in manifest.warnings)])
     return inert("\n\n".join("\n".join(lines) for lines in sections if lines))

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from webtext import storage
 from webtext.corpus import Corpus
 from webtext.errors import UsageError, WebtextError
+from webtext.manifests.summary import list_damage
 from webtext.pipeline import graph
 from webtext.pipeline.cleaning import record_used
 from webtext.pipeline.engine.pool import PATIENCE_SECONDS
@@ -20,7 +21,6 @@ from webtext.pipeline.output_folder import locked
 from webtext.pipeline.plan import describe_cache, describe_plan
 from webtext.pipeline.recipe import Recipe
 from webtext.pipeline.recipe_file import load_recipe, make_recipe
-from webtext.pipeline.stages.accounts import list_damage
 from webtext.terminal import inert
 
 RecipeLike = str | os.PathLike[str] | Mapping[str, Any]

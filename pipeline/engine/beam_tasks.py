@@ -5,7 +5,7 @@ They are linear, use no tagged output and emit nothing from `finish_bundle`, sin
 
 import queue
 from collections.abc import Iterable, Iterator
-from contextlib import closing, suppress
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -100,8 +100,8 @@ def _run_task(assignment: Any, patience: float, warm_up: Any) -> Any:
     except WebtextError as error:
         failures = [Failure(str(error))]
     except BaseException:
-        with closing(pool):
-            raise
+        pool.close()
+        raise
     _idle_pools.put(pool)
     stage = assignment.name.partition("/")[0]
     beam.metrics.Metrics.counter("webtext", f"{stage}_{'failures' if failures else 'tasks'}").inc()

@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 import xxhash
 
-from webtext.documents import ID, without_credentials
+from webtext.documents import ID, SKIPPED, without_credentials
 from webtext.hashing import digest
 from webtext.manifests.schema import Damage
 from webtext.pipeline.engine.parts import Part, PartWriter
@@ -183,7 +183,7 @@ def extract_pages(job: Job, slices: tuple[Slice, ...], extractor: str, skip: tup
         for link in sorted(found, key=lambda link: link["url"]):
             writer, posted = writers[link["source"]], msgspec.structs.replace(page, url=link["url"])
             if record in skip:
-                writer.drop(posted.url, page.payload, "skipped", "it is on the recipe's `skip` list")
+                writer.drop(posted.url, page.payload, *SKIPPED)
             else:
                 add_page(writer, posted, extractor, karma=link["karma"], subreddit=link["subreddit"])
     assert not rows, "the index lists pages that these slices lack"

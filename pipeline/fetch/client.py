@@ -3,12 +3,9 @@
 import asyncio
 import errno
 import socket
-import time
 from asyncio import sslproto
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
-from datetime import UTC
-from email.utils import parsedate_to_datetime
 from tempfile import SpooledTemporaryFile
 from typing import NamedTuple
 from urllib.parse import quote
@@ -26,6 +23,7 @@ from webtext.pipeline.fetch.network import Sign, proxies
 from webtext.pipeline.fetch.robots import MAX_ROBOTS_BYTES, PRODUCT
 from webtext.pipeline.fetch.settings import Fetch
 from webtext.pipeline.fetch.store import NOT_HTML, PAGE, PRIVATE_ADDRESS, REDIRECT, ROBOTS, Outcome
+from webtext.pipeline.sources.http import seconds_to_wait
 from webtext.pipeline.sources.http_bodies import CorruptBody, decode_body
 from webtext.urls import REDIRECT_CODES, Address, redirect_target
 
@@ -202,13 +200,3 @@ async def _read(response: aiohttp.ClientResponse, limit: int) -> bytes:
 
 def _decoded(body: bytes, headers: list[tuple[str, str]], limit: int) -> bytes:
     return decode_body(body, [(name.lower(), value) for name, value in headers], limit)
-
-
-def seconds_to_wait(retry_after: str) -> float:
-    """Read a Retry-After header, which holds seconds or a date. Junk asks for no wait."""
-    with suppress(ValueError, OverflowError):
-        if retry_after.replace(".", "", 1).isdecimal():
-            return float(retry_after)
-        date = parsedate_to_datetime(retry_after)
-        return max(0, date.replace(tzinfo=date.tzinfo or UTC).timestamp() - time.time())
-    return 0

@@ -39,7 +39,6 @@ def download(job: Job, settings: Fetch, past: Round, situation: Situation, attem
     with closing(Frontier()) as frontier, closing(Recorder(job.corpus)) as recorder:
         for table in job.inbox():
             frontier.add_links(table)
-            job.progress()
         for name in past.hosts:
             for row in job.read_table(name).to_pylist():
                 if row["time"] > past.run_began and row["origin"]:

@@ -9,12 +9,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from webtext.documents import ID, id_halves, table_of
+from webtext.hashing import group_starts
 from webtext.manifests.schema import Damage
 from webtext.pipeline.engine.parts import Part
 from webtext.pipeline.engine.work import Bucketed, Job
 from webtext.pipeline.fetch.posts import UNRANKED, Post, read_posts, subreddit_in
 from webtext.pipeline.fetch.refusals import Rules, refusals
-from webtext.pipeline.fetch.tables import FILE_BYTES, LINKS, batches, group_starts, hashed, save_drops, save_rows
+from webtext.pipeline.fetch.tables import FILE_BYTES, LINKS, batches, hashed, save_drops, save_rows
 from webtext.pipeline.sources.slices import Slice, shown_path
 from webtext.urls import as_posted, canonical_keys
 

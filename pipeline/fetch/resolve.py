@@ -5,13 +5,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from webtext.documents import id_halves, with_column
+from webtext.hashing import group_starts
 from webtext.pipeline.engine.parts import Part
 from webtext.pipeline.engine.work import Bucketed, Job, split_by_bucket
 from webtext.pipeline.fetch.captures import CAPTURES, FOUND, Rank
 from webtext.pipeline.fetch.guard import Guard
 from webtext.pipeline.fetch.refusals import REFUSALS, Rules, refusals
 from webtext.pipeline.fetch.store import PRIVATE_ADDRESS
-from webtext.pipeline.fetch.tables import LINKS, by_key, group_starts, hashed, save_drops, save_rows
+from webtext.pipeline.fetch.tables import LINKS, by_key, hashed, save_drops, save_rows
 from webtext.urls import canonical_keys
 
 _SHOWN_CHARACTERS = 200

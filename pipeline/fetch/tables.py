@@ -61,15 +61,6 @@ def save_drops(job: Job, suffix: str, source: str, urls: pa.ChunkedArray, reason
     return parts
 
 
-def group_starts(*columns: NDArray[Any]) -> NDArray[np.bool_]:
-    """Mark the rows at which any of some sorted columns changes."""
-    starts = np.zeros(len(columns[0]), bool)
-    starts[:1] = True
-    for column in columns:
-        starts[1:] |= column[1:] != column[:-1]
-    return starts
-
-
 def by_key(table: pa.Table, buckets: int) -> NDArray[np.int64]:
     return bucket_of(id_halves(table["key"])[:, 0], buckets)
 

@@ -3,6 +3,7 @@
 import io
 import time
 from contextlib import suppress
+from datetime import UTC
 from email.utils import parsedate_to_datetime
 from itertools import count
 from typing import TYPE_CHECKING, Any
@@ -147,7 +148,7 @@ def _request(method: str, url: str, headers: dict[str, str], max_failures: int) 
             if response.status_code not in _BUSY:
                 return response
             response.close()
-            failures, pause = 0, max(pause, _retry_after(response))
+            failures, pause = 0, max(pause, seconds_to_wait(response.headers.get("Retry-After", "").strip()))
             if waited + pause > PATIENCE_S:
                 break
         time.sleep(pause)
@@ -173,12 +174,14 @@ def _require_success(response: "Response", url: str) -> None:
         raise WebtextError(f"{without_credentials(url)}: the server answered {status}.{_ADVICE.get(status, '')}")
 
 
-def _retry_after(response: "Response") -> float:
-    value = response.headers.get("Retry-After", "").strip()
-    try:
-        return int(value) if value.isdecimal() else parsedate_to_datetime(value).timestamp() - time.time()
-    except ValueError:
-        return 0
+def seconds_to_wait(retry_after: str) -> float:
+    """Read a Retry-After header, which holds seconds or a date. Junk asks for no wait."""
+    with suppress(ValueError, OverflowError):
+        if retry_after.replace(".", "", 1).isdecimal():
+            return float(retry_after)
+        date = parsedate_to_datetime(retry_after)
+        return max(0, date.replace(tzinfo=date.tzinfo or UTC).timestamp() - time.time())
+    return 0
 
 
 def _range(response: "Response") -> tuple[int, str]:

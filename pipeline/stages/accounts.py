@@ -7,7 +7,8 @@ import msgspec
 
 from webtext import storage
 from webtext.errors import WebtextError
-from webtext.manifests.schema import Damage, Findings, SourceAccount
+from webtext.manifests.schema import Findings, SourceAccount
+from webtext.manifests.summary import list_damage
 from webtext.pipeline.engine.parts import Part
 from webtext.pipeline.engine.run import Run
 from webtext.pipeline.stages.split import Holdout
@@ -30,11 +31,6 @@ def gather_findings(run: Run, parts: Iterable[Part]) -> Findings:
 def refuse_damage(run: Run, parts: Iterable[Part]) -> None:
     if damaged := gather_findings(run, parts).damaged:
         raise WebtextError(f"--strict allows no damage, and there is some:\n{list_damage(damaged)}")
-
-
-def list_damage(damaged: list[Damage], most: int = 10) -> str:
-    lines = [f"  {damage.path} at byte {damage.offset:,}: {damage.problem}" for damage in damaged[:most]]
-    return "\n".join(lines + ([f"  and {len(damaged) - most:,} more"] if len(damaged) > most else []))
 
 
 def open_accounts(

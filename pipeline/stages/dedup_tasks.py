@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from webtext import storage
 from webtext.documents import ID, as_matrix, id_halves, table_of
 from webtext.filters import minhash
-from webtext.hashing import Hashes, bucket_of
+from webtext.hashing import Hashes, bucket_of, group_starts
 from webtext.pipeline.engine.parts import VERDICTS, Part, read_documents
 from webtext.pipeline.engine.work import Bucketed, Job, split_by_bucket
 from webtext.storage import InputFile
@@ -211,9 +211,7 @@ def _distinct(pairs: pa.Table) -> pa.Table:
     """Return each pair once, in order."""
     bests, members = (column.to_numpy() for column in pairs.columns)
     order = np.lexsort((members, bests))
-    new = np.ones(len(order), bool)
-    new[1:] = (np.diff(bests[order]) != 0) | (np.diff(members[order]) != 0)
-    return pairs.take(order[new])
+    return pairs.take(order[group_starts(bests[order], members[order])])
 
 
 def _places(sheet: Sheet, indexes: NDArray[np.intp]) -> Hashes:

@@ -3,6 +3,7 @@
 from functools import partial
 from weakref import WeakKeyDictionary
 
+from webtext.documents import SKIPPED
 from webtext.errors import UsageError
 from webtext.manifests.schema import Damage
 from webtext.pipeline.engine.parts import Part, PartWriter
@@ -62,7 +63,7 @@ def _extract(job: Job, name: str, slices: tuple[Slice, ...], extractor: str, ski
             if isinstance(page, Damage):
                 writer.damaged.append(page)
             elif (record := record_name(piece.file, page.offset)) in skip:
-                writer.drop(page.url, page.payload, "skipped", "it is on the recipe's `skip` list")
+                writer.drop(page.url, page.payload, *SKIPPED)
             else:
                 job.progress(0, record)
                 pages.add_page(writer, page, extractor)

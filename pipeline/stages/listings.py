@@ -10,6 +10,7 @@ import pyarrow as pa
 
 from webtext.documents import EXCERPT_CHARACTERS, ID, hex_ids, parquet_chunks
 from webtext.filters.personal_data import mask
+from webtext.hashing import group_starts
 from webtext.manifests.tables import KEPT, LEFT_OUT
 from webtext.pipeline.engine.parts import Part, read_documents, read_dropped
 from webtext.pipeline.engine.run import Run
@@ -77,7 +78,7 @@ def _lowest(tables: Iterable[pa.Table]) -> pa.Table:
             rows[name].combine_chunks().dictionary_encode().indices.to_numpy() for name in ("source", "reason")
         )
         numbers = np.arange(len(rows))
-        firsts = numbers * ((np.diff(sources, prepend=-1) != 0) | (np.diff(reasons, prepend=-1) != 0))
+        firsts = numbers * group_starts(sources, reasons)
         lowest = rows.filter(numbers - np.maximum.accumulate(firsts) < EXCERPTS_PER_REASON)
     return lowest
 

@@ -10,6 +10,7 @@ import webtext
 from webtext import storage
 from webtext.documents import without_credentials
 from webtext.manifests.schema import FORMAT_VERSION, Manifest, Shard, SourceAccount, TokenizerInfo
+from webtext.pipeline.engine.inputs import as_recorded
 from webtext.pipeline.engine.parts import Part
 from webtext.pipeline.engine.run import Run
 from webtext.pipeline.engine.tasks import Stage, Task, task
@@ -23,7 +24,6 @@ from webtext.pipeline.stages.shuffle import Stream, shuffle
 from webtext.pipeline.stages.split import Holdout, hold_out
 from webtext.pipeline.stages.tokens import tokenize
 from webtext.pipeline.stages.vocabulary import vocabulary_for
-from webtext.storage import InputFile
 from webtext.tokenize.formats import LAYOUTS, token_bytes
 
 PUBLISH = Stage(
@@ -74,7 +74,7 @@ def mix(run: Run, parts: list[Part]) -> Manifest:
         format_version=FORMAT_VERSION,
         webtext_version=webtext.__version__,
         recipe=_publishable(msgspec.to_builtins(run.recipe)),
-        inputs=[InputFile(without_credentials(f.path), f.size, f.fingerprint) for _, f in sorted(run.inputs.items())],
+        inputs=[file for _, file in sorted(as_recorded(run.inputs.values()).items())],
         tokenizer=TokenizerInfo(
             vocabulary.name,
             vocabulary.size,

@@ -6,7 +6,6 @@ from msgspec.structs import replace
 
 from webtext.errors import UsageError, suggest
 from webtext.hashing import digest
-from webtext.manifests.schema import Findings
 from webtext.pipeline.engine.parts import Part
 from webtext.pipeline.engine.run import Run
 from webtext.pipeline.recipe import AnySource
@@ -15,7 +14,7 @@ from webtext.pipeline.sources.formats import format_of
 from webtext.pipeline.sources.settings import Books, Crawl, Documents, Wikipedia
 from webtext.pipeline.sources.warc import is_crawl
 from webtext.pipeline.stages import extract, read
-from webtext.pipeline.stages.accounts import refuse_damage
+from webtext.pipeline.stages.accounts import gather_findings, refuse_damage
 
 _KINDS: dict[str, type[Books | Wikipedia]] = {"text": Books, "mediawiki": Wikipedia}
 
@@ -47,8 +46,7 @@ def reference_parts(run: Run, entry: str, parts: list[Part]) -> list[Part]:
     if run.strict:
         refuse_damage(run, found)
     # These parts never reach the manifest, so their damage has to be reported from here.
-    damaged = {each for part in found for note in part.notes for each in run.work.read_json(note, Findings).damaged}
-    run.findings.damaged += sorted(damaged - set(run.findings.damaged))
+    run.findings.damaged = gather_findings(run, found).damaged
     return found
 
 

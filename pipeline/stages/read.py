@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
-from webtext.documents import EXCERPT_CHARACTERS
+from webtext.documents import EXCERPT_CHARACTERS, SKIPPED
 from webtext.errors import UsageError
 from webtext.manifests.schema import Damage
 from webtext.pipeline.engine.parts import Part, PartWriter
@@ -104,7 +104,7 @@ def _read(
             if isinstance(record, Damage):
                 writer.damaged.append(record)
             elif skip and record_name(piece.file, record.offset) in skip:
-                writer.drop(record.url, record.content, "skipped", "it is on the recipe's `skip` list")
+                writer.drop(record.url, record.content, *SKIPPED)
             elif record.refusal:
                 writer.drop(record.url, record.content, *record.refusal)
             else:

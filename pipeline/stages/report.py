@@ -64,5 +64,4 @@ def _rank(job: Job) -> Survey:
         # A popular domain comes from every sender, so the inbox is added up as it comes.
         if sum(map(len, waiting)) > len(totals):
             totals, waiting = total([totals, *waiting]), []
-            job.progress()
     return leaders(total([totals, *waiting]))

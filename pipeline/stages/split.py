@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from webtext.hashing import Hashes, bucket_of, redraw
+from webtext.hashing import Hashes, bucket_of, group_starts, redraw
 from webtext.pipeline.engine.run import Run
 from webtext.pipeline.engine.tasks import Stage, task
 from webtext.pipeline.engine.work import Bucketed, Job, Work, buckets_for, split_by_bucket
@@ -88,9 +88,7 @@ def _send_draws(job: Job, part: Tokenized, source: int, seed: int, buckets: int)
 def _sort_draws(job: Job) -> _Bucket:
     table = job.gather(_DRAWS).sort_by([(name, "ascending") for name in _DRAWS.names])
     sources, draws = table["source"].to_numpy(), table["draw"].to_numpy()
-    new = np.ones(len(table), bool)
-    new[1:] = (sources[1:] != sources[:-1]) | (draws[1:] != draws[:-1])
-    return _Bucket(job.save_table("draws", table), Counter(sources[new].tolist()))
+    return _Bucket(job.save_table("draws", table), Counter(sources[group_starts(sources, draws)].tolist()))
 
 
 def _cutoff(work: Work, buckets: list[_Bucket], source: int, share: float) -> tuple[int, int] | None:
@@ -101,7 +99,7 @@ def _cutoff(work: Work, buckets: list[_Bucket], source: int, share: float) -> tu
     bucket = int(np.searchsorted(ends, wanted))
     sources, draws = (column.to_numpy() for column in work.read_table(buckets[bucket].file, ["source", "draw"]).columns)
     draws = draws[sources == source]
-    return bucket, int(draws[np.append(True, draws[1:] != draws[:-1])][wanted - ends[bucket] - 1])
+    return bucket, int(draws[group_starts(draws)][wanted - ends[bucket] - 1])
 
 
 def _count_held(job: Job, file: str, highest: dict[int, int]) -> dict[int, _Held]:

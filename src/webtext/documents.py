@@ -42,6 +42,7 @@ DROPPED = pa.schema(
 
 BATCH_BYTES = 1 << 20
 EXCERPT_CHARACTERS = 500
+SKIPPED = ("skipped", "it is on the recipe's `skip` list")  # a reason and its detail
 _CREDENTIALS = re.compile(r"^(\s*(?:[A-Za-z][A-Za-z0-9+.-]*:)?//)[^/?#]*@")
 
 

@@ -1,4 +1,4 @@
-"""Hashes that name results, and hashes that stand in for random numbers."""
+"""Hashes that name results, and hashes that stand in for random numbers and put rows in groups."""
 
 from typing import Any
 
@@ -28,3 +28,12 @@ def redraw(hashes: Hashes, *purpose: int | str) -> Hashes:
 def bucket_of(hashes: Hashes, buckets: int) -> NDArray[np.int64]:
     """Spread hashes evenly over buckets, keeping their order: a lower hash is never in a later bucket."""
     return ((hashes >> np.uint64(32)) * np.uint64(buckets) >> np.uint64(32)).astype(np.int64)
+
+
+def group_starts(*columns: NDArray[Any]) -> NDArray[np.bool_]:
+    """Mark the rows at which any of some sorted columns changes."""
+    starts = np.zeros(len(columns[0]), bool)
+    starts[:1] = True
+    for column in columns:
+        starts[1:] |= column[1:] != column[:-1]
+    return starts

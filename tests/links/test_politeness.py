@@ -8,8 +8,8 @@ from mock_web import answer, gaps, hang_up, in_turn, page, redirect, robots, slo
 
 from webtext import UsageError
 from webtext.pipeline.fetch import fetcher
-from webtext.pipeline.fetch.client import seconds_to_wait
 from webtext.pipeline.fetch.robots import Robots
+from webtext.pipeline.sources.http import seconds_to_wait
 from webtext.pipeline.stages import links
 
 from support import make_run
